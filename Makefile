@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint stack
+
+demo: .venv/.runs
+	@$(BIN)/pricer demo
+
+test: .venv/.tests
+	scripts/with-servers $(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+
+lint: .venv/.tests
+	$(BIN)/ruff check . scripts/with-servers
+	$(BIN)/ruff format --check . scripts/with-servers
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+stack: .venv/.runs
+	@scripts/with-servers $(BIN)/python -m scripts.stack
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Install Python 3.11 or later, or name it: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runs: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/.tests: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/.runs

@@ -1,0 +1,45 @@
+"""The `pricer` command. Each subcommand imports its own heavy parts, so that --help is quick."""
+
+import logging
+import os
+import sys
+import traceback
+
+import typer
+
+from pricer.cli import demo, status, traffic, worker
+from pricer.errors import InputError, ServiceError
+
+app = typer.Typer(
+    help="Learn the price that earns most from who buys and who does not.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    rich_markup_mode=None,
+)
+for command in (demo.demo, worker.worker, traffic.traffic, status.status):
+    app.command()(command)
+
+
+def main() -> None:
+    # The matrices are small, so more threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(level=logging.ERROR, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("pricer").setLevel(logging.INFO)
+    for noisy in ("aiokafka", "asyncio"):  # they log each retry; we log what it means
+        logging.getLogger(noisy).setLevel(logging.CRITICAL)
+    code: object = 1
+    try:
+        app(prog_name="pricer")
+    except SystemExit as finished:
+        code = finished.code
+    except (InputError, ServiceError) as error:
+        print(f"pricer: {error}", file=sys.stderr)
+        code = 2 if isinstance(error, InputError) else 1
+    except Exception:
+        traceback.print_exc()
+    if "faust" in sys.modules:
+        # Faust's consumer thread is not a daemon, and never ends while the broker is down.
+        sys.stderr.flush()
+        os._exit(code if isinstance(code, int) else 1)
+    raise SystemExit(code)

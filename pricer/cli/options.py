@@ -1,0 +1,65 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+
+from pricer.errors import ServiceError
+from pricer.stream.settings import Settings, variable_for
+
+T = TypeVar("T")
+
+CatalogFile = Annotated[
+    Path, Option("--catalog", envvar="PRICER_CATALOG", help="The products and their prices (TOML).")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
+
+_CONNECTION = {
+    "kafka": "Brokers, as host:port.",
+    "redis": "A redis:// or rediss:// URL.",
+    "namespace": "Names the topics, the consumer group and the Redis keys.",
+    "topic_names": "Other names for topics, like arrivals=shop.views,outcomes=shop.orders.",
+}
+
+
+def connected(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's first parameter, `settings`, into the connection options."""
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        settings = Settings(**{name: given.pop(name) for name in _CONNECTION})
+        command(settings, **given)
+
+    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=getattr(Settings, name),
+            annotation=Annotated[str, Option(envvar=variable_for(name), help=help)],
+        )
+        for name, help in _CONNECTION.items()
+    ]
+    with_options.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in own + shared}
+    return with_options
+
+
+def run(job: Coroutine[Any, Any, T]) -> T:
+    """Run a command's async part, naming any server that fails under it."""
+    import uvloop
+    from aiokafka.errors import KafkaError
+    from redis.exceptions import RedisClusterException, RedisError
+
+    # Not `uvloop.run`: on the way out it waits for tasks that an outage can hold for ever.
+    try:
+        return uvloop.new_event_loop().run_until_complete(job)
+    except* KafkaError as failed:
+        raise ServiceError(f"Kafka failed: {failed.exceptions[0]}") from None
+    except* (RedisError, RedisClusterException) as failed:
+        raise ServiceError(f"Redis failed: {failed.exceptions[0]}") from None

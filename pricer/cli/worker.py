@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from typer import Option
+
+from pricer.cli.options import CatalogFile, connected, run
+from pricer.stream.settings import Settings
+
+
+@connected
+def worker(
+    settings: Settings,
+    catalog: CatalogFile,
+    host: Annotated[
+        str, Option(envvar="PRICER_HOST", help="Where /metrics and /health listen.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        Option(envvar="PRICER_PORT", min=0, max=65535, help="[default: the first free from 9400]"),
+    ] = None,
+    partitions: Annotated[
+        int | None,
+        Option(envvar="PRICER_PARTITIONS", min=1, max=4096, help="For new topics. [default: 12]"),
+    ] = None,
+    patience: Annotated[
+        float,
+        Option(envvar="PRICER_PATIENCE", min=15, help="Exit 1 after an outage of so many seconds."),
+    ] = 60,
+) -> None:
+    """Price the live stream. Run more workers to share the partitions."""
+    from pricer.catalog import load_catalog
+
+    products = load_catalog(catalog)
+
+    from pricer.stream.run import run_worker
+
+    run(
+        run_worker(
+            settings, products, partitions=partitions, host=host, port=port, patience=patience
+        )
+    )

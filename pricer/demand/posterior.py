@@ -1,0 +1,91 @@
+"""The share of buyers who would pay each price, given the counts.
+
+A bank of shapes alone gets stuck once the counts are sharper than its closest shape. So the bank
+takes only as much of the evidence as leaves many shapes in play, and a Kalman update, which can
+move the curve anywhere, takes the rest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pricer.demand.evidence import Array, Evidence
+from pricer.demand.gaussian import Gaussian, outer
+from pricer.demand.shapes import SHAPES, bank_for
+
+_LEVEL_SALES, _LEVEL_OFFERS = 0.5, 1.0  # a gamma prior on the share who are interested at all
+_BANK_ACCURACY = 0.01  # the bank is not asked to match a sale rate more closely than this
+_IN_PLAY, _IN_PLAY_NATS = 48, 8.0  # so many shapes stay within this log-likelihood of the best
+_DRIFT, _DRIFT_LENGTH, _JITTER = 0.01, 0.3, 0.001  # how far true demand strays from a shape
+
+
+@dataclass(slots=True)
+class Posterior:
+    belief: Gaussian
+    _deviations: Array  # of the curves drawn from the bank
+    _gain: Array
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """Curves with the belief's mean and covariance that keep the bank's skew."""
+        moved = self._deviations - self._deviations @ self._gain
+        rest = Gaussian(self.belief.mean, self.belief.covariance - _covariance(moved))
+        curves: Array = (moved + rest.draw(moved.shape[1], rng)).clip(0, 1)
+        return curves
+
+
+def posterior(evidence: Evidence, rng: np.random.Generator, curves: int = 256) -> Posterior:
+    offers, sales = evidence.offers, evidence.sales
+    drawn, used = _draw_from_bank(evidence, rng, curves)
+    mean = drawn.mean(axis=1)
+    deviations = drawn - mean[:, None]
+    places = np.log(evidence.prices)
+    straying = _DRIFT**2 * np.exp(-abs(places - places[:, None]) / _DRIFT_LENGTH)
+    straying += _JITTER**2 * np.eye(len(places))
+    prior = Gaussian(mean, _covariance(deviations) + straying * outer(mean))
+
+    rate = (sales + 10 * mean) / (offers + 10)
+    gain = prior.gain(offers * (1 - used) / (rate * (1 - rate) + 1e-9))
+    belief = prior.updated(sales / np.maximum(offers, 1e-9), gain)
+    return Posterior(belief._replace(mean=belief.mean.clip(1e-9, 0.9999)), deviations, gain)
+
+
+def _draw_from_bank(
+    evidence: Evidence, rng: np.random.Generator, curves: int
+) -> tuple[Array, Array]:
+    """Curves as (batch, curves, prices), and the share of each price's counts that they used."""
+    offers, sales, bank = evidence.offers, evidence.sales, bank_for(evidence.margins)
+    # Sales are taken as Poisson, so that the level drops out. Binomial counts say more than that.
+    overall = (sales.sum(axis=1, keepdims=True) + 0.5) / (offers.sum(axis=1, keepdims=True) + 1)
+    sharpness = 1 / (1 - np.minimum((sales + 2 * overall) / (offers + 2), 0.8))
+    used = 1 / (1 + sharpness * sales * _BANK_ACCURACY**2)
+    sold = (sharpness * used * sales).astype(np.float32)
+    all_sold = sold.sum(axis=1, keepdims=True) + _LEVEL_SALES
+    exposure = (sharpness * used * offers).astype(np.float32) @ bank.shares + _LEVEL_OFFERS
+    levels = np.minimum(all_sold / exposure, 1)
+    fits = sold @ bank.log_shares + all_sold * np.log(levels) - levels * exposure
+    fits -= fits.max(axis=1, keepdims=True)
+
+    last_in_play = -np.partition(fits, -_IN_PLAY, axis=1)[:, -_IN_PLAY, None]
+    temper = _IN_PLAY_NATS / np.maximum(last_in_play, _IN_PLAY_NATS)
+    chosen = _resample(np.exp(np.maximum(fits * temper, -40)), curves, rng)
+    chosen_levels = rng.standard_gamma(all_sold * temper + 1e-3, chosen.shape) / (
+        temper * np.take_along_axis(exposure, chosen, axis=1)
+    )
+    drawn = bank.shares.T[chosen] * np.minimum(chosen_levels, 1)[:, :, None]
+    return np.minimum(drawn, 0.9999), used * temper
+
+
+def _resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Systematic resampling of every row in one search: row r's running total spans r to r + 1."""
+    rows = np.arange(len(weights))[:, None]
+    totals = weights.cumsum(axis=1, dtype=float)
+    totals /= totals[:, -1:]
+    totals += rows
+    marks = rows + (np.arange(count) + rng.random(rows.shape)) / count
+    chosen: Array = (totals.ravel().searchsorted(marks) - rows * SHAPES).clip(0, SHAPES - 1)
+    return chosen
+
+
+def _covariance(deviations: Array) -> Array:
+    covariance: Array = deviations.mT @ deviations / deviations.shape[1]
+    return covariance

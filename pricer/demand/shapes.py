@@ -1,0 +1,100 @@
+"""The prior: a bank of demand shapes whose best price is probably inside the listed range.
+
+Everything here works in the logarithm of the margin. docs/auto.md gives the reasoning.
+"""
+
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pricer.demand.evidence import Array
+
+SHAPES = 8192
+
+_TWO_SEGMENTS = 0.33  # shares of the bank
+_CLIFFS = 0.3
+_ROUGH = 0.3
+_PEAK_OUTSIDE = 0.17
+_DROPS = 8
+_WIDEST = np.log(5)  # the peak is not expected further below the top price than this
+_FLOOR = 1e-5  # one freak sale must not rule a shape out
+
+
+class Bank(NamedTuple):
+    """Each shape's share of interested buyers who would pay each price: (prices, shapes)."""
+
+    shares: Array
+    log_shares: Array
+
+
+class _Library(NamedTuple):
+    """Shapes before they meet a price list. The last axis is the shape."""
+
+    steepness: Array  # of each of two segments
+    thinness: Array  # of each segment's upper tail
+    second_share: Array
+    second_offset: Array
+    drop_sizes: Array
+    drop_places: Array
+
+    def log_shares(self, places: Array) -> Array:
+        def segment(index: int, at: Array) -> Array:
+            """A Burr curve, which runs from log-logistic to Weibull as its tail thins."""
+            rise = np.exp(np.minimum(self.steepness[index] * at, 60))
+            shares: Array = np.exp(-self.thinness[index] * np.log(1 + rise / self.thinness[index]))
+            return shares
+
+        first, second = segment(0, places), segment(1, places - self.second_offset)
+        logs: Array = np.log(first + self.second_share * (second - first) + _FLOOR)
+        for size, place in zip(self.drop_sizes, self.drop_places, strict=True):
+            logs -= size * (places > place)
+        return logs
+
+
+def bank_for(margins: Array) -> Bank:
+    # Rounded, so that price lists of the same proportions share a bank.
+    places = np.log(np.maximum(margins / margins[-1], 1e-3)).round(3)
+    return _bank(places.astype(np.float32).tobytes())
+
+
+@lru_cache(maxsize=64)
+def _bank(packed_places: bytes) -> Bank:
+    places = np.frombuffer(packed_places, np.float32)
+    library, peaks, peak_positions = _library()
+    span = np.float32(min(-places[0], _WIDEST))
+    logs = library.log_shares(places[:, None] + span * (1 - peak_positions) + peaks)
+    return Bank(np.exp(logs), logs)
+
+
+@cache
+def _library() -> tuple[_Library, Array, Array]:
+    """Also where each shape peaks, and where that falls in a list: 0 is its bottom, 1 its top."""
+    rng, pair = np.random.default_rng(5), (2, SHAPES)
+    two = rng.random(SHAPES) < _TWO_SEGMENTS
+    kind = rng.random(SHAPES)
+    chances = np.array([1, 0.5, 0.3, *[0] * (_DROPS - 3)])[:, None]
+    cliffs = (rng.random((_DROPS, SHAPES)) < chances) * rng.uniform(0.08, 0.6, (_DROPS, SHAPES))
+    ripples = rng.exponential(0.06, (_DROPS, SHAPES))
+    second_offset = rng.uniform(0.4, 1.3, SHAPES)
+    fields = (
+        np.where(
+            two,
+            rng.lognormal(np.log(7), 0.45, pair),
+            np.maximum(rng.lognormal(np.log(2.95), 0.5, pair), 1),
+        ),
+        np.exp(np.where(two, rng.uniform(0, 2, pair), rng.uniform(0.4, 3, pair))),
+        two * rng.uniform(0.12, 0.65, SHAPES),
+        second_offset,
+        np.where(kind < _CLIFFS, cliffs, ripples * (kind > 1 - _ROUGH)),
+        rng.normal(-0.15, 0.45, (_DROPS, SHAPES)) + two * second_offset * rng.random(SHAPES),
+    )
+    library = _Library(*(field.astype(np.float32) for field in fields))
+    grid = np.linspace(-1.5, 1.5, 151, dtype=np.float32)[:, None]
+    peaks = grid[(library.log_shares(grid) + grid).argmax(axis=0), 0] + np.float32(0.01)
+    positions = np.where(
+        rng.random(SHAPES) < _PEAK_OUTSIDE,
+        rng.uniform(-0.5, 1.7, SHAPES),
+        rng.uniform(0.03, 0.97, SHAPES),
+    )
+    return library, peaks, positions.astype(np.float32)

@@ -1,0 +1,1 @@
+"""A batch of events in; quotes and state changes out. No I/O and no clock."""

@@ -1,0 +1,21 @@
+"""Ids and buyers are remembered as 64-bit hashes, scoped to their product.
+
+Stored state holds these hashes, so they can never change.
+"""
+
+from hashlib import blake2b
+
+from xxhash import xxh3_64_intdigest
+
+
+def product_salt(product: str) -> int:
+    return xxh3_64_intdigest(product.encode())
+
+
+def quote_key(quote_id: str, salt: int) -> int:
+    return xxh3_64_intdigest(quote_id.encode(), salt)
+
+
+def buyer_key(buyer: str, salt: int) -> int:
+    """A one-way hash: xxHash can be run backwards on short input."""
+    return int.from_bytes(blake2b(buyer.encode(), digest_size=8, salt=salt.to_bytes(8)).digest())

@@ -1,0 +1,19 @@
+"""Failures that reach the user as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The user's file, flag or argument is wrong. Commands exit with 2."""
+
+
+class ServiceError(RuntimeError):
+    """Kafka, Redis or the state in them cannot be used. Commands exit with 1."""
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """The fix for a misspelt name."""
+    known = sorted(choices)
+    close = get_close_matches(wrong.lower(), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(known[:30])}."

@@ -1,0 +1,103 @@
+"""The JSON events on the topics."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Protocol
+
+from msgspec import Meta, Struct
+
+MAX_EVENT_BYTES = 65_536
+
+Name = Annotated[str, Meta(min_length=1, max_length=256)]
+Amount = Annotated[float, Meta(ge=0, le=1e12)]
+Quantity = Annotated[int, Meta(ge=1, le=1_000_000)]
+Result = Literal["bought", "declined", "void", "refunded"]
+Reason = Literal["policy", "sticky", "stale", "no_price"]
+Refusal = Literal[
+    "empty",
+    "too_large",
+    "not_json",
+    "too_deep",
+    "invalid",
+    "unknown_product",
+    "unknown_id",
+    "no_amount",
+    "implausible_amount",
+    "too_many",
+]
+
+
+class Arrival(Struct, gc=False, omit_defaults=True):
+    id: Name
+    product: Name
+    ts: float | datetime | None = None
+    buyer: Name | None = None
+    segment: Name | None = None
+    min_price: Amount | None = None
+    max_price: Amount | None = None
+
+
+class Outcome(Struct, gc=False, omit_defaults=True):
+    id: Name
+    product: Name
+    result: Result
+    quantity: Quantity | None = None
+    price: Amount | None = None  # for one unit, as the buyer saw it
+    paid: Amount | None = None  # in all; for a refund, what was given back
+    outcome_id: Name | None = None
+    ts: float | datetime | None = None
+
+
+class Quote(Struct, gc=False):
+    id: str
+    product: str
+    price: float | None
+    currency: str
+    probability: float | None
+    reason: Reason
+    ts: int
+    expires: int
+
+
+class Chance(Struct, gc=False):
+    price: float
+    probability: float
+
+
+class NextPrice(Struct):
+    product: str
+    price: float
+    currency: str
+    plan: list[Chance]
+    ts: int
+
+
+class Envelope(Protocol):
+    """An event as the broker holds it."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Source(Struct, gc=False):
+    """An envelope that can be stored."""
+
+    topic: str = ""
+    partition: int = 0
+    offset: int = 0
+    timestamp: int = 0
+    key: bytes | None = None
+    value: bytes | None = None
+
+    @classmethod
+    def of(cls, held: Envelope) -> "Source":
+        return cls(held.topic, held.partition, held.offset, held.timestamp, held.key, held.value)
+
+
+class DeadLetter(Struct, gc=False):
+    source: Source
+    reason: Refusal
+    message: str

@@ -1,0 +1,1 @@
+"""Pricing with no servers: simulated markets, log replay and reports."""

@@ -1,0 +1,57 @@
+"""What every policy is: evidence in, plan out."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from pricer.demand.evidence import Array, Evidence
+from pricer.errors import InputError
+
+State = Mapping[str, Array]
+Share = Annotated[float, Meta(gt=0, lt=1)]
+
+DEFAULT_HORIZON = 100_000
+
+
+class Plan(NamedTuple):
+    probabilities: Array  # shaped like the evidence; each row sums to 1
+    holds: int = 1  # until this many more offers are made, or enter the evidence
+    state: State = MappingProxyType({})  # handed back with the next call
+
+
+class Policy(Struct, frozen=True, forbid_unknown_fields=True):
+    """Fields are the policy's options. One named `horizon` receives that setting."""
+
+    def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
+        """Depend on the arguments alone, so that a restart changes nothing."""
+        raise NotImplementedError
+
+    def grid(self) -> Sequence[float]:
+        """Where to put prices in a range that has no step, as shares of it."""
+        return [step / 19 for step in range(20)]
+
+
+def all_on_best(scores: Array) -> Array:
+    """All probability on each row's highest score, shared evenly between ties."""
+    best = scores == scores.max(axis=1, keepdims=True)
+    probabilities: Array = best / best.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+def checked(plan: Plan, policy: Policy, evidence: Evidence) -> Plan:
+    """Stop a faulty policy before it sets a price."""
+    shares = plan.probabilities
+    if not (
+        shares.shape == evidence.offers.shape
+        and shares.min() >= 0
+        and abs(shares.sum() - len(shares)) < 1e-6 * len(shares)
+        and plan.holds >= 1
+    ):
+        raise InputError(
+            f"{policy!r} made an invalid plan: it needs a probability for each price, "
+            "summing to 1 in each row, and must hold for at least one buyer."
+        )
+    return plan

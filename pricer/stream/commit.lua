@@ -1,0 +1,21 @@
+-- Stores one batch of one partition, or nothing. A script cannot roll back, so it checks first.
+local head, products, journal, archive, outbox = unpack(KEYS)
+local owner, sequence, offsets, progress, outputs, entry, restarts_journal, segment, dropped =
+  unpack(ARGV, 1, 9)
+
+local stored = redis.call('HMGET', head, 'owner', 'sequence')
+if stored[1] ~= owner then return 0 end
+if stored[2] == sequence then return 1 end -- sent again because our reply was lost
+if tonumber(stored[2]) ~= sequence - 1 then return 0 end
+
+-- Redis tests its memory limit only at a script's first write, and only if that write can grow.
+redis.call('HSET', head, 'sequence', sequence, 'offsets', offsets, 'progress', progress)
+for first = 10, #ARGV, 1000 do
+  redis.call('HSET', products, unpack(ARGV, first, math.min(first + 999, #ARGV)))
+end
+if restarts_journal == '1' then redis.call('UNLINK', journal) end
+if entry ~= '' then redis.call('RPUSH', journal, entry) end
+if dropped ~= '0' then redis.call('LTRIM', archive, dropped, -1) end
+if segment ~= '' then redis.call('RPUSH', archive, segment) end
+if outputs == '' then redis.call('UNLINK', outbox) else redis.call('SET', outbox, outputs) end
+return 1

@@ -1,0 +1,51 @@
+"""A worker's HTTP face: /metrics and /health."""
+
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
+
+from pricer.errors import ServiceError
+from pricer.stream.metrics import Metrics
+
+DEFAULT_PORTS = range(9400, 9432)
+_REFRESH_SECONDS = 0.08
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve(
+    metrics: Metrics, trouble: Callable[[], str | None], host: str, port: int | None
+) -> AsyncIterator[None]:
+    """With no port, takes the first free default one, so that workers can share a machine."""
+
+    async def scrape(request: web.Request) -> web.Response:
+        await metrics.scoreboard.refresh(_REFRESH_SECONDS)
+        body = generate_latest(metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def health(request: web.Request) -> web.Response:
+        problem = trouble()
+        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
+
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    app = web.Application()
+    app.add_routes([web.get("/metrics", scrape), web.get("/health", health)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        ports = DEFAULT_PORTS if port is None else [port]
+        for candidate in ports:
+            try:
+                await web.TCPSite(runner, host, candidate).start()
+                break
+            except OSError as error:
+                if candidate == ports[-1]:
+                    raise ServiceError(f"Cannot listen on {host}: {error.strerror}.") from None
+        log.info("Serving http://%s:%d/metrics and /health", host, runner.addresses[0][1])
+        yield
+    finally:
+        await runner.cleanup()

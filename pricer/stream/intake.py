@@ -1,0 +1,93 @@
+"""Sorts a partition's raw records into events, dead letters, and events that belong elsewhere."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import DecodeError, Struct, ValidationError, json
+
+from pricer.events import MAX_EVENT_BYTES, Arrival, DeadLetter, Envelope, Outcome, Refusal, Source
+from pricer.stream.kafka import partition_of
+from pricer.stream.publisher import Message
+from pricer.stream.settings import Topics
+
+_read_arrival = json.Decoder(Arrival).decode
+_read_outcome = json.Decoder(Outcome).decode
+
+
+class Origin(Struct):
+    """The header on an event in the inbox: what it is, and where it was first read."""
+
+    kind: str
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+
+
+def to_inbox(kind: str, envelope: Envelope) -> Message:
+    origin = Origin(kind, envelope.topic, envelope.partition, envelope.offset, envelope.timestamp)
+    return envelope.key, envelope.value, [("origin", json.encode(origin))]
+
+
+class Intake:
+    """An event's product decides its partition. Its key is ignored: clients hash differently."""
+
+    def __init__(self, topics: Topics, partition: int, partitions: int) -> None:
+        self._topics, self._partition, self._partitions = topics, partition, partitions
+        self.arrivals: list[tuple[Arrival, Envelope]] = []
+        self.outcomes: list[tuple[Outcome, Envelope]] = []
+        self.unreadable: list[DeadLetter] = []
+        self.misplaced: dict[int, list[Message]] = {}  # by the partition where they belong
+
+    def read(self, topic: str, records: Iterable[Any]) -> None:
+        if topic == self._topics.arrivals:
+            self._sort("arrival", _read_arrival, self.arrivals, records)
+        elif topic == self._topics.outcomes:
+            self._sort("outcome", _read_outcome, self.outcomes, records)
+        else:
+            self._read_inbox(records)
+
+    def _read_inbox(self, records: Iterable[Any]) -> None:
+        sources: dict[str, list[Source]] = {"arrival": [], "outcome": []}
+        for record in records:
+            try:
+                at = json.decode(dict(record.headers)["origin"], type=Origin)
+                sources[at.kind].append(
+                    Source(
+                        at.topic, at.partition, at.offset, at.timestamp, record.key, record.value
+                    )
+                )
+            except (KeyError, TypeError, ValueError, DecodeError, RecursionError):
+                self._refuse(record, "invalid", "only the pricer itself writes to its inbox")
+        self.read(self._topics.arrivals, sources["arrival"])
+        self.read(self._topics.outcomes, sources["outcome"])
+
+    def _sort(
+        self, kind: str, decode: Callable[[bytes], Any], events: list[Any], records: Iterable[Any]
+    ) -> None:
+        here, partitions = self._partition, self._partitions
+        for record in records:
+            value = record.value
+            if not value:
+                self._refuse(record, "empty", "the record has no value")
+                continue
+            if len(value) + len(record.key or b"") > MAX_EVENT_BYTES:
+                self._refuse(record, "too_large", f"the limit is {MAX_EVENT_BYTES} bytes")
+                continue
+            try:
+                event = decode(value)
+            except ValidationError as error:
+                self._refuse(record, "invalid", str(error))
+            except (DecodeError, UnicodeDecodeError) as error:
+                self._refuse(record, "not_json", str(error))
+            except RecursionError:
+                self._refuse(record, "too_deep", "the JSON is nested too deeply")
+            else:
+                home = partition_of(event.product, partitions)
+                if home == here:
+                    events.append((event, record))
+                else:
+                    self.misplaced.setdefault(home, []).append(to_inbox(kind, record))
+
+    def _refuse(self, record: Envelope, reason: Refusal, message: str) -> None:
+        self.unreadable.append(DeadLetter(Source.of(record), reason, message[:300]))

@@ -1,0 +1,48 @@
+"""Times and durations are integer milliseconds inside the package."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+from pricer.errors import InputError
+
+Time = datetime | str | int | float
+
+_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
+_LONGEST = 366 * _UNITS["d"]
+_YEAR_10000 = 253_402_300_800_000
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def duration(value: object) -> int:
+    """Read "90s", "1h30m" or a timedelta."""
+    if isinstance(value, timedelta):
+        length = value.total_seconds() * 1000
+    elif isinstance(value, str) and re.fullmatch(f"({_PART})+", text := value.strip().lower()):
+        length = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text))
+    else:
+        raise InputError(f'{value!r} is not a duration. Write it like "45s", "30m", "24h" or "7d".')
+    if not 0 <= length <= _LONGEST:
+        raise InputError(f"{value!r} is not between 0 and 366 days.")
+    return round(length)
+
+
+def instant(value: Time) -> int:
+    """Read epoch milliseconds, RFC 3339 or a datetime. No zone means UTC."""
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, datetime):
+            return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+        if 0 <= moment < _YEAR_10000:
+            return int(moment)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{value!r} is not a time. Use RFC 3339 or epoch milliseconds.")
+
+
+def rfc3339(ts: int) -> str:
+    return datetime.fromtimestamp(ts / 1000, UTC).isoformat(timespec="seconds")

@@ -1,0 +1,111 @@
+"""Drives an engine by hand, with its state in memory or reloaded from Redis at every step."""
+
+import asyncio
+import secrets
+from contextlib import AsyncExitStack
+
+import numpy as np
+
+from pricer import Plan, Policy
+from pricer.catalog import parse_catalog
+from pricer.engine.core import Batch, Engine
+from pricer.engine.summary import summarise
+from pricer.events import Arrival, Outcome, Source
+from pricer.stream.settings import Settings
+from pricer.stream.store import open_store
+
+SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
+
+
+class Uniform(Policy, frozen=True):
+    def plan(self, evidence, state, rng):
+        return Plan(np.full(evidence.offers.shape, 1 / len(evidence.prices)), holds=50)
+
+
+def catalog(seed=0, **settings):
+    return parse_catalog({"seed": seed, "products": {"tea": {"prices": [10, 20, 30], **settings}}})
+
+
+class InMemory:
+    def __init__(self):
+        self.now = 1_700_000_000_000
+        self.dead_letters, self.prices, self.sent = [], [], 0
+        self.engine = None
+
+    def open(self, seed=0, **settings):
+        self.engine = Engine(catalog(seed, **settings))
+        return self
+
+    def close(self):
+        pass
+
+    def step(self, arrivals=(), outcomes=(), waited=0, **progress):
+        source = Source("topic", 0, self.sent, self.now - waited, b"key", b"value")
+        self.sent += len(arrivals) + len(outcomes)
+        batch = Batch(
+            self.now, [(a, source) for a in arrivals], [(o, source) for o in outcomes], **progress
+        )
+        outputs, changes = self.engine.step(batch)
+        self.commit(changes)
+        self.dead_letters += outputs.dead_letters
+        self.prices += outputs.prices
+        return outputs.quotes
+
+    def commit(self, changes):
+        pass
+
+    def arrive(self, id, waited=0, product="tea", **fields):
+        quotes = self.step([Arrival(id, product, **fields)], waited=waited)
+        return quotes[0] if quotes else None
+
+    def answer(self, id, result, product="tea", **fields):
+        self.step(outcomes=[Outcome(id, product, result, **fields)])
+
+    def wait(self, length):
+        """Time passes, and every partition is read to its end."""
+        self.now += length
+        self.step(watermark=self.now, horizon=self.now)
+
+    @property
+    def account(self):
+        return self.engine.books["tea"].account
+
+    @property
+    def counts(self):
+        """Offers, sales and revenue in the evidence."""
+        totals = self.account.totals(0)
+        return totals.offers, totals.sales, totals.revenue / 100
+
+    @property
+    def inputs(self):
+        return self.engine.progress.inputs
+
+    def summary(self):
+        return summarise(self.engine.catalog.products["tea"], self.account)
+
+
+class InRedis(InMemory):
+    def __init__(self, url):
+        super().__init__()
+        self.loop, self.stack = asyncio.new_event_loop(), AsyncExitStack()
+        settings = Settings(redis=url, namespace=f"test-{secrets.token_hex(4)}")
+        self.store = self.run(self.stack.enter_async_context(open_store(settings)))
+
+    def run(self, job):
+        return self.loop.run_until_complete(job)
+
+    def open(self, seed=0, **settings):
+        self.restart(catalog(seed, **settings))
+        return self
+
+    def restart(self, products):
+        self.claim, stored = self.run(self.store.claim(0))
+        self.engine = Engine(products, stored.snapshot)
+
+    def commit(self, changes):
+        self.run(self.claim.commit(self.claim.prepare(changes, {}, b"")))
+        self.restart(self.engine.catalog)
+
+    def close(self):
+        self.run(self.stack.aclose())
+        self.loop.close()

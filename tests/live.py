@@ -1,0 +1,155 @@
+"""A deployment of real processes, in a namespace of its own."""
+
+import asyncio
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from pricer.stream import kafka
+from pricer.stream.settings import Settings
+from scripts.workers import Worker
+
+CATALOG = """
+[products.palm]
+prices = [119, 129, 139, 149, 159, 169]
+list_price = 149
+
+[products.xbox]
+prices = { min = 49.99, max = 129.99, step = 5 }
+cost = 40
+"""
+
+
+def need(available, what):
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def eventually(check, seconds=40):
+    """Returns the first truthy result."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
+        time.sleep(0.2)
+    return result
+
+
+def pricer(*arguments, variables=None, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "pricer", *map(str, arguments)],
+        env=os.environ | (variables or {}),
+        capture_output=True,
+        text=True,
+        timeout=120,
+        **options,
+    )
+
+
+def samples(text, name, **labels):
+    return [
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == name and labels.items() <= sample.labels.items()
+    ]
+
+
+class Live(ExitStack):
+    def __init__(self, servers, folder):
+        super().__init__()
+        self.folder, self.catalog = folder, folder / "catalog.toml"
+        self.catalog.write_text(CATALOG)
+        self.variables = servers | {
+            "PRICER_NAMESPACE": f"test-{secrets.token_hex(4)}",
+            "PRICER_PARTITIONS": "4",
+            "PRICER_CATALOG": str(self.catalog),
+        }
+
+    @property
+    def settings(self):
+        return Settings.from_variables(self.variables)
+
+    @property
+    def topics(self):
+        return self.settings.topics
+
+    def set_defaults(self, **defaults):
+        lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in defaults.items())
+        self.catalog.write_text(f"[defaults]\n{lines}{CATALOG}")
+
+    def worker(self, *options, **keywords):
+        worker = self.enter_context(Worker(self.catalog, self.variables, *options, **keywords))
+        self.callback(lambda: print(worker.log()))  # shown when the test fails
+        return worker
+
+    def run(self, *arguments):
+        return pricer(*arguments, variables=self.variables)
+
+    def json(self, *arguments):
+        done = self.run(*arguments, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def spawn(self, *arguments):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "pricer", *map(str, arguments)],
+            env=os.environ | self.variables,
+            stdout=subprocess.PIPE,
+        )
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def status(self, product=None):
+        found = self.json("status")
+        return next(p for p in found["products"] if p["product"] == product) if product else found
+
+    def settled(self, inputs):
+        """The status, once this many inputs are accounted for."""
+
+        def check():
+            found = self.status()
+            return sum(found["inputs"].values()) >= inputs and found
+
+        return eventually(check)
+
+    def send(self, topic, *events, **options):
+        """Events are dicts, or the raw bytes of a value."""
+
+        async def send():
+            async with kafka.producer(self.settings) as producer:
+                for event in events:
+                    raw = not isinstance(event, dict)
+                    key = None if raw else event["product"].encode()
+                    value = event if raw else json.dumps(event).encode()
+                    await producer.send(topic, value, **{"key": key, **options})
+                await producer.flush()
+
+        asyncio.run(send())
+
+    def records(self, topic):
+        async def read():
+            async with kafka.consumer(self.settings, fetch_max_wait_ms=10) as consumer:
+                ends = await consumer.end_offsets(await kafka.partitions_of(consumer, [topic]))
+                return [
+                    record
+                    for tp, end in sorted(ends.items())
+                    async for chunk in kafka.read_range(consumer, tp, 0, end)
+                    for record in chunk
+                ]
+
+        return asyncio.run(read())
+
+    def quotes(self, at_least=0):
+        def check():
+            found = [json.loads(record.value) for record in self.records(self.topics.quotes)]
+            return len(found) >= at_least and [found]
+
+        return eventually(check)[0]
