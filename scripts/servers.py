@@ -50,7 +50,7 @@ class Server:
 
     def start(self):
         self.launch()
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 45
         while not self.ready():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{type(self).__name__} did not start:\n{self.log()[-3000:]}")

@@ -28,6 +28,7 @@ class _WithoutProducer(BootStrategy):
 
 
 class App(faust.App):
+    mundane_level = "debug"
     BootStrategy = _WithoutProducer
 
     def __init__(self, settings: Settings, handle: Callable[[Fetch], Awaitable[None]]) -> None:

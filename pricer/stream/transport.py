@@ -4,10 +4,10 @@ Faust spends four asyncio tasks on every event, some fifty times what pricing on
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError
@@ -15,7 +15,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
-from pricer.times import wall_clock
+T = TypeVar("T")
 
 _IDLE_SECONDS = 0.5  # an empty fetch this often lets the agent keep time
 _FETCH_BYTES = 1 << 18  # for each partition
@@ -37,6 +37,8 @@ class Fetch:
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
+    mundane_level = "debug"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._starts: dict[TopicPartition, int] = {}  # of the fetch under way
@@ -69,7 +71,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             spans.setdefault(tp.partition, {})[tp.topic] = Span(start, end, found)
         return Fetch(rebalance, spans)
 
-    def move(self, offsets: Mapping[TopicPartition, int]) -> None:
+    async def move(self, offsets: Mapping[TopicPartition, int]) -> None:
         for tp, offset in offsets.items():
             with suppress(IllegalStateError, AssertionError):  # revoked since it was asked for
                 self._ensure_consumer().seek(tp, offset)
@@ -89,6 +91,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class Consumer(driver.Consumer):
+    mundane_level = "debug"
     _thread: ConsumerThread
     _fetches = 0
 
@@ -98,24 +101,33 @@ class Consumer(driver.Consumer):
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:
         if not self.flow_active:
             await self.wait(self.can_resume_flow.wait())
-        fetch = await self._thread.call_thread(self._thread.fetch)
+        generation = self.app.consumer_generation_id
+        fetch = await self._in_thread(self._thread.fetch())
         if fetch.spans and self.flow_active and fetch.rebalance == self.app.rebalancing_count:
             # Faust routes by partition, and drops an event whose offset does not rise.
             tp = next(iter(self._active_partitions))
             self._fetches += 1
-            now = wall_clock() / 1000
-            yield tp, ConsumerMessage(*tp, self._fetches, now, 0, None, None, fetch, None, 0, 0, tp)
+            message = ConsumerMessage(*tp, self._fetches, 0, 0, None, None, fetch, None, 0, 0, tp)
+            message.generation_id = generation
+            yield tp, message
 
     async def move(self, offsets: Mapping[TopicPartition, int]) -> None:
-        await self._thread.call_thread(self._thread.move, offsets)  # type: ignore[arg-type]
+        await self._in_thread(self._thread.move(offsets))
 
     async def tell_group(self, offsets: Mapping[TopicPartition, int]) -> None:
         """Commit offsets to Kafka, for lag tools. The ones that count are in Redis."""
-        await self._thread.call_thread(self._thread.tell_group, offsets)
+        await self._in_thread(self._thread.tell_group(offsets))
 
     async def leave_group(self) -> None:
+        self.stop_flow()
         if self._thread._consumer is not None:
-            await self._thread.call_thread(self._thread._consumer.stop)
+            await self._in_thread(self._thread._consumer.stop())
+
+    async def _in_thread(self, job: Coroutine[Any, Any, T]) -> T:
+        """`call_thread` runs two calls at most, so a slow commit would hold up the rest."""
+        return await asyncio.wrap_future(
+            asyncio.run_coroutine_threadsafe(job, self._thread.thread_loop)
+        )
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """The agent moves each partition itself, when a fetch is out of step with Redis."""
