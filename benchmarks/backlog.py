@@ -186,7 +186,9 @@ async def measure(name, options, folder):
 
 def parser():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("contenders", nargs="*", default=["pricer", "relay"], help=", ".join(CONTENDERS))
+    parser.add_argument(
+        "contenders", nargs="*", default=["pricer", "relay"], help=", ".join(CONTENDERS)
+    )
     parser.add_argument("--products", type=int, default=100)
     parser.add_argument("--prices", type=int, default=20)
     parser.add_argument("--skew", type=float, default=0, help="Zipf exponent of the traffic")

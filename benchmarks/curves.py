@@ -6,11 +6,13 @@ The valuation families differ on purpose from the one in `auto`'s prior.
 """
 
 import argparse
-import json
-import sys
+from pathlib import Path
 
 import numpy as np
+from msgspec import json
 from scipy import stats
+
+from pricer.offline.curves import Curve, read_curves
 
 KINDS = ("smooth", "segments", "cliffs", "smooth", "rough")
 LISTS = ("narrow", "wide", "narrow", "ladder", "narrow", "wide", "ladder", "narrow", "missed")
@@ -72,12 +74,27 @@ def generate(count, seed):
         demand = SHAPES[kind](rng)
         prices = price_list(rng, layout, GRID[np.argmax(GRID * demand)])
         interested = rng.uniform(0.4, 1) if rng.random() < 0.65 else rng.uniform(0.03, 0.15)
-        yield {
-            "name": f"{kind}-{layout}-{number:02}",
-            "kind": kind,
-            "prices": np.round(prices * np.exp(rng.uniform(2.5, 5.5)), 2).tolist(),
-            "buy_probability": np.round(interested * np.interp(prices, GRID, demand), 6).tolist(),
-        }
+        yield Curve(
+            np.round(prices * np.exp(rng.uniform(2.5, 5.5)), 2).tolist(),
+            np.round(interested * np.interp(prices, GRID, demand), 6).tolist(),
+            f"{kind}-{layout}-{number:02}",
+        )
+
+
+def add_curve_options(parser, runs=10):
+    parser.add_argument("--curves", type=Path, help="by default, generated ones")
+    parser.add_argument("--count", type=int, default=50, help="of generated curves")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--buyers", type=int, default=20_000)
+    parser.add_argument("--runs", type=int, default=runs)
+
+
+def chosen_curves(options):
+    return (
+        read_curves(options.curves)
+        if options.curves
+        else list(generate(options.count, options.seed))
+    )
 
 
 if __name__ == "__main__":
@@ -85,4 +102,4 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    json.dump(list(generate(arguments.count, arguments.seed)), sys.stdout)
+    print(json.encode(list(generate(arguments.count, arguments.seed))).decode())

@@ -117,9 +117,11 @@ def parse_product(name: str, settings: Table, currency: Currency) -> Product:
     settings.allow(DEFAULTS)
     horizon = settings.get("horizon", optional(whole(2, 10**12)))
     options = settings.get("options", _table)
-    policy = settings.get("policy", lambda policy: make_policy(policy, options, horizon))
+    passed_on = {"horizon": horizon, "list_price": settings.get("list_price", optional(_number))}
+    policy = settings.get("policy", lambda policy: make_policy(policy, options, **passed_on))
     cost = settings.get("cost", lambda cost: currency.exact(_number(cost)))
     prices = settings.get("prices", lambda prices: _prices(prices, currency, cost, policy))
+    settings.get("options", lambda _: policy.check([price / currency.scale for price in prices]))
     return Product(
         name=name,
         currency=currency,

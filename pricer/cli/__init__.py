@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from pricer.cli import demo, status, traffic, worker
+from pricer.cli import demo, simulate, status, traffic, worker
 from pricer.errors import InputError, ServiceError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
     rich_markup_mode=None,
 )
-for command in (demo.demo, worker.worker, traffic.traffic, status.status):
+for command in (demo.demo, worker.worker, traffic.traffic, status.status, simulate.simulate):
     app.command()(command)
 
 

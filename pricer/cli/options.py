@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from pricer.errors import ServiceError
+from pricer.errors import InputError, ServiceError
 from pricer.stream.settings import Settings, variable_for
 
 T = TypeVar("T")
@@ -18,6 +18,15 @@ CatalogFile = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
+Policies = Annotated[
+    list[str] | None,
+    Option("--policy", help="A policy, like thompson or 'etc(trials=50)'. Repeat for several."),
+]
+Prices = Annotated[str | None, Option(help="Like 39,49,59 or MIN:MAX:STEP. [default: about 20]")]
+Cost = Annotated[
+    float, Option(min=0, max=1e12, help="Of one unit. With it, margin is what counts.")
+]
+ReportFile = Annotated[Path | None, Option("--report", help="Also write this HTML page.")]
 
 _CONNECTION = {
     "kafka": "Brokers, as host:port.",
@@ -25,6 +34,20 @@ _CONNECTION = {
     "namespace": "Names the topics, the consumer group and the Redis keys.",
     "topic_names": "Other names for topics, like arrivals=shop.views,outcomes=shop.orders.",
 }
+
+
+def read_prices(text: str) -> list[float]:
+    from pricer.catalog import Table, parse_product
+    from pricer.money import Currency
+
+    try:
+        numbers = [float(part) for part in text.replace(":", ",").split(",")]
+        prices = dict(zip(("min", "max", "step"), numbers, strict=True)) if ":" in text else numbers
+    except ValueError:
+        raise InputError(f"--prices {text}: write 39,49,59 or MIN:MAX:STEP.") from None
+    finest = Currency("---", 4)
+    product = parse_product("", Table({"prices": prices}, "--"), finest)
+    return [finest.major(price) for price in product.prices]
 
 
 def connected(command: Callable[..., None]) -> Callable[..., None]:

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from pricer.engine.state import Inputs
 from pricer.engine.summary import Interval, PriceSummary, Summary
+from pricer.offline.wording import amount, percent_range
 from pricer.times import rfc3339
 
 _MOST_IN_DETAIL = 20
@@ -40,12 +41,6 @@ def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
 def plain(text: str) -> str:
     """Control characters in a name could drive the terminal."""
     return text if text.isprintable() else repr(text)
-
-
-def amount(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.2f}" if round(value, 2) == value else f"{value:,.6f}".rstrip("0")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
@@ -129,6 +124,7 @@ def _detail(s: Summary) -> RenderableType:
     return Group(
         Text(f"{plain(s.product)}: {best} {s.currency * (s.best_price is not None)}", style="bold"),
         *lines,
+        *s.notes,
         table(headings, map(_price_row, s.prices), text_columns=0),
         "",
     )
@@ -147,7 +143,7 @@ def _price_row(row: PriceSummary) -> tuple[str, ...]:
         f"{row.offers:,}",
         f"{row.sales:,}",
         amount(row.revenue),
-        f"{row.demand.low:.1%} to {row.demand.high:.1%}",
+        percent_range(row.demand, 1),
         f"{row.chance_best:.0%}",
         f"{row.probability:.0%}" if row.probability else "",
     )

@@ -23,6 +23,7 @@ class Estimate(NamedTuple):
     revenue: Range
     demand: list[Range]
     chance_best: list[float]
+    risk: float  # the share of the best reward that `best` is expected to miss
 
 
 def estimate(net: Evidence, gross: Evidence, listed: Sequence[bool]) -> Estimate:
@@ -32,12 +33,14 @@ def estimate(net: Evidence, gross: Evidence, listed: Sequence[bool]) -> Estimate
     rewards = np.where(listed, _earnings(demand, net), -np.inf)
     winners = rewards.argmax(axis=1)
     comparable = np.count_nonzero(net.offers) >= min(2, sum(listed)) and net.sales.any()
+    leader = int(rewards.mean(axis=0).argmax())
     return Estimate(
-        best=int(rewards.mean(axis=0).argmax()) if comparable else None,
+        best=leader if comparable else None,
         reward=_ranges(rewards.max(axis=1)[:, None])[0],
         revenue=_ranges(np.take_along_axis(_earnings(demand, gross), winners[:, None], 1))[0],
         demand=_ranges(demand),
         chance_best=(np.bincount(winners, minlength=len(listed)) / _CURVES).round(3).tolist(),
+        risk=float(1 - rewards[:, leader].sum() / max(rewards.max(axis=1).sum(), 1e-300)),
     )
 
 

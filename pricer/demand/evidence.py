@@ -34,6 +34,10 @@ class Evidence:
             prices, margins, offers, sales, sales * margins, sales.copy(), nothing, nothing.copy()
         )
 
+    def row(self, index: int) -> "Evidence":
+        counts = self.offers, self.sales, self.reward, self.squares, self.weighted, self.pending
+        return Evidence(self.prices, self.margins, *(each[index, None] for each in counts))
+
     @property
     def tried(self) -> Array:
         """Offers made at each price, pending ones too."""

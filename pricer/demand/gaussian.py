@@ -11,15 +11,14 @@ class Gaussian(NamedTuple):
     mean: Array  # (batch, prices)
     covariance: Array  # (batch, prices, prices)
 
-    def gain(self, precision: Array) -> Array:
-        """The Kalman gain for one reading of each price. A precision of 0 means no reading."""
-        root = np.sqrt(precision)[:, :, None]
-        scaled = self.covariance * root
-        system = scaled * root.mT + np.eye(precision.shape[1])
-        gain: Array = root * np.linalg.solve(system, scaled)
-        return gain
+    def surprise(self, precision: Array) -> Array:
+        """The inverse covariance of one reading of each price. A precision of 0 is no reading."""
+        roots = outer(np.sqrt(precision))
+        inverse: Array = roots * np.linalg.inv(self.covariance * roots + np.eye(precision.shape[1]))
+        return inverse
 
-    def updated(self, readings: Array, gain: Array) -> "Gaussian":
+    def updated(self, readings: Array, precision: Array) -> "Gaussian":
+        gain = self.surprise(precision) @ self.covariance
         shift = ((readings - self.mean)[:, None] @ gain)[:, 0]
         return Gaussian(self.mean + shift, self.covariance - self.covariance @ gain)
 

@@ -34,5 +34,5 @@ def order_sizes(evidence: Evidence) -> Orders | None:
     # Capped, so that one enormous order cannot vouch for the price that it happened to get.
     covariance = (usual**2)[:, :, None] + np.minimum(variance, usual**2)[:, :, None] * by_price
     prior = Gaussian(np.broadcast_to(usual, sales.shape), covariance)
-    size = prior.updated(sizes / np.maximum(sales, 1e-9), prior.gain(sales / variance))
+    size = prior.updated(sizes / np.maximum(sales, 1e-9), sales / variance)
     return Orders(size._replace(mean=np.maximum(size.mean, 0.01 * usual)), variance)

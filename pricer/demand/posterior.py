@@ -11,25 +11,36 @@ import numpy as np
 
 from pricer.demand.evidence import Array, Evidence
 from pricer.demand.gaussian import Gaussian, outer
-from pricer.demand.shapes import SHAPES, bank_for
+from pricer.demand.shapes import bank_for
 
-_LEVEL_SALES, _LEVEL_OFFERS = 0.5, 1.0  # a gamma prior on the share who are interested at all
-_BANK_ACCURACY = 0.01  # the bank is not asked to match a sale rate more closely than this
-_IN_PLAY, _IN_PLAY_NATS = 48, 8.0  # so many shapes stay within this log-likelihood of the best
-_DRIFT, _DRIFT_LENGTH, _JITTER = 0.01, 0.3, 0.001  # how far true demand strays from a shape
+_LEVEL_SALES, _LEVEL_OFFERS = 0.55, 1.0  # a gamma prior on the share who are interested at all
+_BANK_ACCURACY = 0.015  # the bank is not asked to match a sale rate more closely than this
+_IN_PLAY, _IN_PLAY_NATS = 48, 6.0  # so many shapes stay within this log-likelihood of the best
+_DRIFT, _DRIFT_LENGTH, _JITTER = 0.018, 0.3, 0.001  # how far true demand strays from a shape
+_CONTRADICTION = 3.0  # standard deviations
+_BLUR = 0.6  # each drawn curve is spread by this share of the spread between them all
 
 
 @dataclass(slots=True)
 class Posterior:
-    belief: Gaussian
-    _deviations: Array  # of the curves drawn from the bank
-    _gain: Array
+    """A mixture of normal beliefs that share one covariance."""
+
+    centres: Array  # (batch, curves, prices)
+    weights: Array  # (batch, curves)
+    covariance: Array
+
+    def belief(self) -> Gaussian:
+        mean = self.weights[:, None] @ self.centres
+        apart = self.centres - mean
+        between = (apart * self.weights[:, :, None]).mT @ apart
+        return Gaussian(mean[:, 0].clip(1e-9, 0.9999), self.covariance + between)
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """Curves with the belief's mean and covariance that keep the bank's skew."""
-        moved = self._deviations - self._deviations @ self._gain
-        rest = Gaussian(self.belief.mean, self.belief.covariance - _covariance(moved))
-        curves: Array = (moved + rest.draw(moved.shape[1], rng)).clip(0, 1)
+        """As many demand curves as there are centres."""
+        count = self.weights.shape[1]
+        chosen = _resample(self.weights, count, rng)[:, :, None]
+        blur = Gaussian(np.zeros_like(self.centres[:, 0]), self.covariance).draw(count, rng)
+        curves: Array = (np.take_along_axis(self.centres, chosen, axis=1) + blur).clip(0, 1)
         return curves
 
 
@@ -37,16 +48,27 @@ def posterior(evidence: Evidence, rng: np.random.Generator, curves: int = 256) -
     offers, sales = evidence.offers, evidence.sales
     drawn, used = _draw_from_bank(evidence, rng, curves)
     mean = drawn.mean(axis=1)
-    deviations = drawn - mean[:, None]
+    apart = drawn - mean[:, None]
     places = np.log(evidence.prices)
     straying = _DRIFT**2 * np.exp(-abs(places - places[:, None]) / _DRIFT_LENGTH)
     straying += _JITTER**2 * np.eye(len(places))
-    prior = Gaussian(mean, _covariance(deviations) + straying * outer(mean))
+    blur = _BLUR**2 / curves * (apart.mT @ apart) + straying * outer(mean)
+    centres = mean[:, None] + np.sqrt(1 - _BLUR**2) * apart
 
-    rate = (sales + 10 * mean) / (offers + 10)
-    gain = prior.gain(offers * (1 - used) / (rate * (1 - rate) + 1e-9))
-    belief = prior.updated(sales / np.maximum(offers, 1e-9), gain)
-    return Posterior(belief._replace(mean=belief.mean.clip(1e-9, 0.9999)), deviations, gain)
+    rates = sales / np.maximum(offers, 1e-9)
+    likely = (sales + 10 * mean) / (offers + 10)
+    precision = offers / (likely * (1 - likely) + 1e-9)
+    # Where the counts flatly contradict the bank, believe the counts.
+    expected_miss = 1 / (precision + 1e-9) + (apart**2).mean(axis=1)
+    unexplained = np.maximum((likely - mean) ** 2 - _CONTRADICTION**2 * expected_miss, 0)
+    blur += unexplained[:, :, None] * np.eye(len(places))
+    surprise = Gaussian(mean, blur).surprise(precision * np.where(unexplained, 1, 1 - used))
+    misses = rates[:, None] - centres
+    pulls = misses @ surprise
+    fits = -0.5 * np.einsum("bcp,bcp->bc", pulls, misses)
+    weights = np.exp(fits - fits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Posterior(centres + pulls @ blur, weights, blur - blur @ surprise @ blur)
 
 
 def _draw_from_bank(
@@ -56,7 +78,7 @@ def _draw_from_bank(
     offers, sales, bank = evidence.offers, evidence.sales, bank_for(evidence.margins)
     # Sales are taken as Poisson, so that the level drops out. Binomial counts say more than that.
     overall = (sales.sum(axis=1, keepdims=True) + 0.5) / (offers.sum(axis=1, keepdims=True) + 1)
-    sharpness = 1 / (1 - np.minimum((sales + 2 * overall) / (offers + 2), 0.8))
+    sharpness = 1 / (1 - np.minimum((sales + 2 * overall) / (offers + 2), 0.75))
     used = 1 / (1 + sharpness * sales * _BANK_ACCURACY**2)
     sold = (sharpness * used * sales).astype(np.float32)
     all_sold = sold.sum(axis=1, keepdims=True) + _LEVEL_SALES
@@ -77,15 +99,10 @@ def _draw_from_bank(
 
 def _resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """Systematic resampling of every row in one search: row r's running total spans r to r + 1."""
-    rows = np.arange(len(weights))[:, None]
+    rows, width = np.arange(len(weights))[:, None], weights.shape[1]
     totals = weights.cumsum(axis=1, dtype=float)
     totals /= totals[:, -1:]
     totals += rows
     marks = rows + (np.arange(count) + rng.random(rows.shape)) / count
-    chosen: Array = (totals.ravel().searchsorted(marks) - rows * SHAPES).clip(0, SHAPES - 1)
+    chosen: Array = (totals.ravel().searchsorted(marks) - rows * width).clip(0, width - 1)
     return chosen
-
-
-def _covariance(deviations: Array) -> Array:
-    covariance: Array = deviations.mT @ deviations / deviations.shape[1]
-    return covariance

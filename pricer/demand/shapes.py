@@ -12,8 +12,8 @@ from pricer.demand.evidence import Array
 
 SHAPES = 8192
 
-_TWO_SEGMENTS = 0.33  # shares of the bank
-_CLIFFS = 0.3
+_TWO_SEGMENTS = 0.38  # shares of the bank
+_CLIFFS = 0.27
 _ROUGH = 0.3
 _PEAK_OUTSIDE = 0.17
 _DROPS = 8
@@ -81,7 +81,7 @@ def _library() -> tuple[_Library, Array, Array]:
         np.where(
             two,
             rng.lognormal(np.log(7), 0.45, pair),
-            np.maximum(rng.lognormal(np.log(2.95), 0.5, pair), 1),
+            np.maximum(rng.lognormal(np.log(2.75), 0.5, pair), 1),
         ),
         np.exp(np.where(two, rng.uniform(0, 2, pair), rng.uniform(0.4, 3, pair))),
         two * rng.uniform(0.12, 0.65, SHAPES),

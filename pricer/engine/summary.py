@@ -1,6 +1,6 @@
 """The one summary behind the Python API, the commands, the metrics and the reports."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, to_builtins
 
@@ -39,6 +39,9 @@ class Summary(Struct, kw_only=True):
     best_fixed_revenue: Interval
     margin: float | UnsetType = UNSET
     best_fixed_margin: Interval | UnsetType = UNSET
+    best_at_edge: Literal["lowest", "highest"] | None = None
+    contenders: list[float] = []  # the fewest prices that hold the best one with 95% chance
+    notes: list[str] = []
     pending_offers: int
     pending_revenue: float
     excluded_revenue: float
@@ -96,4 +99,29 @@ def summarise(product: Product, account: Account) -> Summary:
     if cost:
         summary.margin = currency.major(totals.margin)
         summary.best_fixed_margin = over_all_offers(found.reward)
+    if summary.best_price is not None:
+        _add_cautions(summary, found.risk)
     return summary
+
+
+def _add_cautions(summary: Summary, risk: float) -> None:
+    listed = [row for row in summary.prices if row.listed]
+    if len(listed) > 1 and summary.best_price in (listed[0].price, listed[-1].price):
+        at_top = summary.best_price == listed[-1].price
+        summary.best_at_edge = "highest" if at_top else "lowest"
+        summary.notes.append(
+            f"The best price is the {summary.best_at_edge} listed, "
+            f"so a {'higher' if at_top else 'lower'} one may earn more."
+        )
+    covered = 0.0
+    for row in sorted(listed, key=lambda row: (row.price != summary.best_price, -row.chance_best)):
+        if covered < 0.95:
+            summary.contenders.append(row.price)
+            covered += row.chance_best
+    summary.contenders.sort()
+    if len(rivals := summary.contenders) > 1:
+        summary.notes.append(
+            f"The data cannot yet tell the leading prices apart: any of {len(rivals)} from "
+            f"{rivals[0]:.15g} to {rivals[-1]:.15g} may be best. Choosing "
+            f"{summary.best_price:.15g} now is expected to give up {risk:.1%}."
+        )

@@ -71,3 +71,11 @@ def named_market(description: str, prices: Sequence[float]) -> Market:
     if not (0 < typical < np.inf and 0 < spread < np.inf):
         raise InputError(f"{description!r}: write NAME:TYPICAL:SPREAD, like lognormal:80:0.35.")
     return Mixture(DISTRIBUTIONS[name](typical, spread))
+
+
+def price_grid(market: Market) -> list[float]:
+    """About twenty round prices, up to what only the keenest buyers would pay."""
+    top = float(np.quantile(market.valuations(100_000, np.random.default_rng(0)), 0.99))
+    magnitude = 10 ** np.floor(np.log10(max(top, 0.2) / 20))
+    step = next(size * magnitude for size in (1, 2, 2.5, 5, 10) if size * magnitude * 28 >= top)
+    return [round(float(step * count), 4) for count in range(1, int(max(top // step, 2)) + 1)]

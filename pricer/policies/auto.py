@@ -7,15 +7,17 @@ from pricer.demand.gaussian import Gaussian, outer
 from pricer.demand.orders import order_sizes
 from pricer.demand.posterior import posterior
 from pricer.policies.base import Plan, Policy, State
+from pricer.policies.guard import guard
 
 _GROWTH, _LEAST_HOLD = 0.1, 16  # a plan holds until the evidence has grown by a tenth
+_GUARD_AFTER = 20_000  # buyers; for a shorter life, insurance costs more than it saves
 _TESTS = 2  # in one plan
-_TEST_SIZES = np.array([0.0065, 0.065, 0.65])  # as shares of the buyers so far
-_PACE = 0.3  # the share of a test that one plan carries out, before looking again
+_TEST_SIZES = np.array([0.0055, 0.055, 0.55])  # as shares of the buyers so far
+_PACE = 0.15  # the share of a test that one plan carries out, before looking again
 
 # A test's surprise in standard deviations, with heavier tails than a normal one has.
 _SURPRISES = np.array([0.45, 1.3, 2.4, 4.2, -0.45, -1.3, -2.4, -4.2], np.float32)
-_CHANCES = (1 + _SURPRISES**2 / 10) ** -5.5 * np.array([0.87, 0.97, 1.45, 2.2] * 2)
+_CHANCES = (1 + _SURPRISES**2 / 20) ** -10.5 * np.array([0.87, 0.97, 1.45, 2.2] * 2)
 _CHANCES /= _CHANCES.sum()
 
 
@@ -23,26 +25,30 @@ class Auto(Policy, frozen=True):
     """Knowledge gradient on a posterior over whole demand curves. See docs/auto.md."""
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
-        reward, noise = _reward_per_offer(evidence, posterior(evidence, rng).belief)
+        worth, reward, noise = _reward_per_offer(evidence, posterior(evidence, rng).belief())
         buyers = float(evidence.tried.sum(axis=1).mean())
         learned = float(evidence.offers.sum(axis=1).mean())
         holds = max(_LEAST_HOLD, int(_GROWTH * max(learned, buyers / 2)))
         if evidence.pending.any():
             # Their outcomes are on the way, so what they will teach need not be bought again.
-            reward = reward.updated(reward.mean, reward.gain(evidence.pending / noise))
-        return Plan(_best_with_tests(reward, noise, buyers, holds), holds)
+            reward = reward.updated(reward.mean, evidence.pending / noise)
+        shares = _best_with_tests(reward, noise, buyers, holds)
+        if buyers > _GUARD_AFTER:
+            guarded = guard(evidence, worth, reward.mean, buyers)
+            shares = shares * (1 - guarded.sum(axis=1, keepdims=True)) + guarded
+        return Plan(shares, holds)
 
 
-def _reward_per_offer(evidence: Evidence, demand: Gaussian) -> tuple[Gaussian, Array]:
-    """The belief about each price's mean reward, and the variance of a single offer's."""
+def _reward_per_offer(evidence: Evidence, demand: Gaussian) -> tuple[Array, Gaussian, Array]:
+    """A sale's worth, the belief about each price's mean reward, and one offer's variance."""
     share, worth = demand.mean, (evidence.margins / evidence.margins[-1])[None]
-    covariance, noise = demand.covariance, share * (1 - share)
+    covariance, noise = demand.covariance, share * (1 - share) + 1e-6
     if orders := order_sizes(evidence):
         size = orders.size
-        covariance = covariance * outer(size.mean) + size.covariance * outer(share)
-        noise = noise * size.mean**2 + share * orders.variance
-        share = share * size.mean
-    return Gaussian(share * worth, covariance * outer(worth)), (noise + 1e-6) * worth**2
+        covariance = covariance + size.covariance * outer(share / size.mean)
+        noise = noise + share * orders.variance / size.mean**2
+        worth = worth * size.mean
+    return worth, Gaussian(share * worth, covariance * outer(worth)), noise * worth**2
 
 
 def _buyers_to_come(buyers: float) -> float:

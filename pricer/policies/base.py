@@ -12,8 +12,10 @@ from pricer.errors import InputError
 
 State = Mapping[str, Array]
 Share = Annotated[float, Meta(gt=0, lt=1)]
+Horizon = Annotated[int, Meta(ge=2)]
 
 DEFAULT_HORIZON = 100_000
+FOR_GOOD = 10**15  # buyers
 
 
 class Plan(NamedTuple):
@@ -23,11 +25,14 @@ class Plan(NamedTuple):
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
-    """Fields are the policy's options. One named `horizon` receives that setting."""
+    """Fields are its options. One named `horizon` or `list_price` receives that setting."""
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
         """Depend on the arguments alone, so that a restart changes nothing."""
         raise NotImplementedError
+
+    def check(self, prices: Sequence[float]) -> None:
+        """Raise InputError if the options do not suit these prices."""
 
     def grid(self) -> Sequence[float]:
         """Where to put prices in a range that has no step, as shares of it."""

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from pricer.demand.evidence import Evidence
-from pricer.policies.base import DEFAULT_HORIZON, Plan, Policy, Share, State, all_on_best
+from pricer.policies.base import DEFAULT_HORIZON, Horizon, Plan, Policy, Share, State, all_on_best
 
 
 class UcbHoeffding(Policy, frozen=True):
     """The largest Hoeffding bound on the mean reward. An untried price has bound 1."""
 
-    horizon: int = DEFAULT_HORIZON
+    horizon: Horizon = DEFAULT_HORIZON
     delta: Share = 0.05
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:

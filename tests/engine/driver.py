@@ -4,9 +4,6 @@ import asyncio
 import secrets
 from contextlib import AsyncExitStack
 
-import numpy as np
-
-from pricer import Plan, Policy
 from pricer.catalog import parse_catalog
 from pricer.engine.core import Batch, Engine
 from pricer.engine.summary import summarise
@@ -15,11 +12,6 @@ from pricer.stream.settings import Settings
 from pricer.stream.store import open_store
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
-
-
-class Uniform(Policy, frozen=True):
-    def plan(self, evidence, state, rng):
-        return Plan(np.full(evidence.offers.shape, 1 / len(evidence.prices)), holds=50)
 
 
 def catalog(seed=0, **settings):

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
+from benchmarks.estimate import Uniform
 from pricer.events import Arrival, Outcome
-from tests.engine.driver import DAY, HOUR, MINUTE, InMemory, InRedis, Uniform
+from tests.engine.driver import DAY, HOUR, MINUTE, InMemory, InRedis
 
 IDS = st.sampled_from("abcdef")
 ARRIVALS = st.builds(

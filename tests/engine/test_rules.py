@@ -6,9 +6,10 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import astuple
 
+from benchmarks.estimate import Uniform
 from pricer.catalog import parse_catalog
 from pricer.events import Arrival, Outcome
-from tests.engine.driver import DAY, HOUR, MINUTE, SECOND, Uniform
+from tests.engine.driver import DAY, HOUR, MINUTE, SECOND
 
 
 class TestOutcomesJoinQuotes:

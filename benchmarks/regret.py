@@ -1,0 +1,117 @@
+"""Share of revenue lost while learning: `auto` beside its peers, on the same buyers.
+
+    python -m benchmarks.regret [--curves FILE] [--feedback prompt|delayed|silent]
+
+A ratio is the geometric mean over curves of (the peer's share lost + 0.001) / (ours + 0.001).
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from benchmarks.curves import add_curve_options, chosen_curves
+from benchmarks.peers import PEERS
+from pricer import Pricer
+from pricer.offline.simulator import simulate
+from pricer.policies import make_policy
+
+OURS = ("auto", "ucb-hoeffding")
+LAG = 1000  # buyers
+# How long purchases and refusals take to be heard.
+FEEDBACK = {"prompt": (0, 0), "delayed": (LAG, LAG), "silent": (0, LAG)}
+
+
+def play_peer(peer, demand, luck, feedback):
+    """Returns each buyer's price index. Buyer t buys if luck[t] is below the demand at that price."""
+    picks, sold = np.zeros(len(luck), int), np.zeros(len(luck), bool)
+    served = 0
+    while served < len(luck):
+        end = min(served + max(1, int(served * peer.growth)), len(luck))
+        picks[served:end] = peer.choose(end - served)
+        sold[served:end] = luck[served:end] < demand[picks[served:end]]
+        sales, refusals = (np.arange(max(served - lag, 0), end - lag) for lag in FEEDBACK[feedback])
+        heard = np.union1d(sales[sold[sales]], refusals[~sold[refusals]])
+        if len(heard):
+            peer.learn(picks[heard], sold[heard])
+        served = end
+    return picks
+
+
+def play_silent(policy, prices, demand, luck, seed):
+    """Through the whole engine: one buyer a millisecond, and only purchases are reported."""
+    pricer = Pricer(
+        prices,
+        policy=policy,
+        horizon=None if policy == "auto" else len(luck),
+        window=f"{LAG}ms",
+        seed=seed,
+        decimals=4,
+    )
+    index, picks = {price: n for n, price in enumerate(prices.tolist())}, []
+    for now, draw in enumerate(luck.tolist()):
+        quote = pricer.quote(ts=now)
+        picks.append(index[quote.price])
+        if draw < demand[picks[-1]]:
+            pricer.record(quote.id, True, ts=now)
+    return picks
+
+
+def share_lost(name, settings, curve, seed, options):
+    prices, demand = np.array(curve.prices), np.array(curve.buy_probability)
+    luck = np.random.default_rng([options.seed, seed]).random((options.runs, options.buyers))
+    if name in OURS and options.feedback != "silent":
+        trace = simulate(
+            make_policy(name, {}, horizon=None if name == "auto" else options.buyers),
+            prices,
+            lambda first, picks: luck.T[first : first + len(picks)] < demand[picks],
+            buyers=options.buyers,
+            runs=options.runs,
+            delay=FEEDBACK[options.feedback][0],
+            seed=seed,
+        )
+        return trace.share_lost(demand).mean()
+    picks = [
+        play_silent(name, prices, demand, row, run)
+        if name in OURS
+        else play_peer(PEERS[name](prices, run, **settings), demand, row, options.feedback)
+        for run, row in enumerate(luck, seed * options.runs)
+    ]
+    rewards = prices * demand
+    return 1 - rewards[np.array(picks)].mean() / rewards.max()
+
+
+def ratio(theirs, ours):
+    return np.exp(np.log((theirs + 0.001) / (ours + 0.001)).mean())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", default=[*OURS[1:], *PEERS], help="whom to compare with"
+    )
+    add_curve_options(parser)
+    parser.add_argument("--feedback", choices=FEEDBACK, default="prompt")
+    parser.add_argument("--tune", action="store_true", help="try each peer's grid of settings")
+    parser.add_argument("--jobs", type=int, default=2)
+    options = parser.parse_args()
+    curves = chosen_curves(options)
+    print(
+        f"{len(curves)} curves, {options.runs} runs of {options.buyers:,} buyers, {options.feedback} feedback"
+    )
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for name in ["auto", *(name for name in options.names if name != "auto")]:
+            for settings in PEERS[name].grid if options.tune and name in PEERS else [{}]:
+                jobs = [(name, settings, curve, n, options) for n, curve in enumerate(curves)]
+                lost = np.array(list(pool.map(share_lost, *zip(*jobs, strict=True))))
+                if name == "auto":
+                    ours = lost
+                print(
+                    f"{name:18} mean {lost.mean():7.2%}  worst {lost.max():7.2%}  "
+                    f"ratio {ratio(lost, ours):5.2f}  {settings or ''}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

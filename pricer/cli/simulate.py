@@ -1,0 +1,119 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from pricer.cli.options import AsJson, Cost, Policies, Prices, ReportFile, Seed, read_prices
+from pricer.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from pricer.offline.curves import Curve
+
+_DEFAULT_POLICIES = ["auto", "thompson", "ucb-hoeffding", "etc"]
+
+
+def simulate(
+    policy: Policies = None,
+    distribution: Annotated[
+        str | None,
+        Option(
+            help="lognormal, normal, uniform, exponential or two-segments, "
+            "and maybe :TYPICAL:SPREAD. [default: lognormal]"
+        ),
+    ] = None,
+    valuations: Annotated[
+        Path | None, Option(help="Draw buyers from this file of valuations.")
+    ] = None,
+    curves: Annotated[
+        Path | None, Option(help="JSON curves, each with `prices` and `buy_probability`.")
+    ] = None,
+    only: Annotated[str | None, Option(help="Just this curve or product of the file.")] = None,
+    prices: Prices = None,
+    cost: Cost = 0,
+    buyers: Annotated[int, Option(min=1, max=10**8, help="In each run.")] = 20_000,
+    runs: Annotated[int, Option(min=2, max=2000, help="For each policy and market.")] = 30,
+    delay: Annotated[int, Option(min=0, max=10**5, help="Buyers until an outcome is heard.")] = 0,
+    seed: Seed = 0,
+    report: ReportFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare policies on the same simulated buyers."""
+    from pricer.cli import views
+    from pricer.offline.comparison import compare, overall, read_policy
+    from pricer.offline.wording import percent_range
+
+    policies = {text: read_policy(text, buyers) for text in policy or _DEFAULT_POLICIES}
+    markets = _markets(distribution, valuations, curves, prices)
+    if only is not None:
+        names = [market.name for market in markets]
+        if only not in names:
+            raise InputError(f"--only: there is no {only!r}. {suggest(only, names)}")
+        markets = [markets[names.index(only)]]
+    with views.progress("Buyers", buyers * len(policies) * len(markets)) as advance:
+        comparisons = [
+            compare(
+                market,
+                policies,
+                buyers=buyers,
+                runs=runs,
+                cost=cost,
+                delay=delay,
+                seed=seed + number,
+                on_progress=advance,
+            )
+            for number, market in enumerate(markets)
+        ]
+
+    ranking, first = overall(comparisons), comparisons[0]
+    where = (
+        f"{len(markets)} markets"
+        if markets[1:]
+        else f"{first.name} (best price {first.best_price:g})"
+    )
+    setup = f"{runs} runs of {buyers:,} buyers on {where}."
+    if as_json:
+        by_market = [
+            {"market": each.name, "best_price": each.best_price, "policies": each.results()}
+            for each in comparisons
+        ]
+        views.print_json(
+            {"buyers": buyers, "runs": runs, "share_lost": ranking, "markets": by_market}
+        )
+    else:
+        rows = [(name, f"{s.estimate:.2%}", percent_range(s)) for name, s in ranking.items()]
+        views.out.print(views.plain(setup))
+        views.out.print(views.table(("Policy", "Share lost", "95% interval"), rows))
+    if report:
+        from pricer.offline.report import page
+        from pricer.offline.report.simulation import simulation_page
+
+        page.write(report, "Pricing policies compared", simulation_page(comparisons, setup))
+
+
+def _markets(
+    distribution: str | None, valuations: Path | None, curves: Path | None, prices: str | None
+) -> "list[Curve]":
+    import numpy as np
+
+    from pricer.offline.curves import Curve, read_curves
+    from pricer.offline.markets import Market, named_market, price_grid
+    from pricer.offline.valuations import read_valuations
+
+    if sum(source is not None for source in (distribution, valuations, curves)) > 1:
+        raise InputError("Give only one of --distribution, --valuations and --curves.")
+    if curves:
+        if prices:
+            raise InputError("A curve has its own prices. Leave out --prices.")
+        return read_curves(curves)
+    listed = read_prices(prices) if prices else None
+    markets: dict[str, Market]
+    if valuations:
+        markets = {name or valuations.stem: m for name, m in read_valuations(valuations).items()}
+    else:
+        name = distribution or "lognormal"
+        markets = {name: named_market(name, listed or [100])}
+    return [
+        Curve(grid, market.demand(np.array(grid)).tolist(), name)
+        for name, market in markets.items()
+        for grid in [listed or price_grid(market)]
+    ]
