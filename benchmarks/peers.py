@@ -130,7 +130,7 @@ class VowpalWabbit(Peer):
         for hope in (0.1, 0.5)
     )
 
-    def __init__(self, prices, seed, options="--squarecb --gamma_scale 10 -l 0.5", hope=0.5):
+    def __init__(self, prices, seed, options="--epsilon 0.1 -l 0.005", hope=0.1):
         import vowpalwabbit
 
         super().__init__(prices, seed)

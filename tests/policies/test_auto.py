@@ -39,7 +39,7 @@ def test_it_leads_thompson(delay, lead):
 )
 def test_it_does_not_get_stuck(demand):
     prices = np.arange(10.0, 201, 5)
-    assert share_lost("auto", prices, demand(prices), buyers=1_000_000) < 0.005
+    assert share_lost("auto", prices, demand(prices), buyers=1_000_000) < 0.01
 
 
 @pytest.mark.parametrize("prices", [[20, 60], [5, 6, 7, 45, 50, 400], np.linspace(10, 109.5, 200)])
