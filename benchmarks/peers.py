@@ -1,6 +1,6 @@
 """Other people's learners, each set up for pricing.
 
-Their settings are the best found by `python -m benchmarks.regret --tune` on generated curves.
+`python -m benchmarks.regret --tune` tries other settings for each.
 A peer chooses price indices for some buyers, and learns from those it has heard about.
 """
 
@@ -34,7 +34,7 @@ class BetaThompson(Peer):
 
 
 class UnimodalThompson(BetaThompson):
-    """Paladino et al. (2017): Thompson among the leader and its neighbours; the leader every third."""
+    """Thompson among the leader and its neighbours, and the leader itself every third buyer."""
 
     def choose(self, count):
         leader = (self.prices * (self.sales + 1) / (self.offers + 2)).argmax()
@@ -125,7 +125,11 @@ class VowpalWabbit(Peer):
     # Untried prices score 0, so adding `hope` to every cost makes it try them.
     grid = tuple(
         {"options": f"{explore} -l {rate}", "hope": hope}
-        for explore in ("--squarecb --gamma_scale 3", "--squarecb --gamma_scale 10", "--epsilon 0.1")
+        for explore in (
+            "--squarecb --gamma_scale 3",
+            "--squarecb --gamma_scale 10",
+            "--epsilon 0.1",
+        )
         for rate in (0.005, 0.05)
         for hope in (0.1, 0.5)
     )

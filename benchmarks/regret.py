@@ -23,7 +23,7 @@ FEEDBACK = {"prompt": (0, 0), "delayed": (LAG, LAG), "silent": (0, LAG)}
 
 
 def play_peer(peer, demand, luck, feedback):
-    """Returns each buyer's price index. Buyer t buys if luck[t] is below the demand at that price."""
+    """Each buyer's price index. Buyer t buys if luck[t] is below the demand at that price."""
     picks, sold = np.zeros(len(luck), int), np.zeros(len(luck), bool)
     served = 0
     while served < len(luck):
@@ -97,7 +97,7 @@ def main():
     options = parser.parse_args()
     curves = chosen_curves(options)
     print(
-        f"{len(curves)} curves, {options.runs} runs of {options.buyers:,} buyers, {options.feedback} feedback"
+        f"{len(curves)} curves, {options.runs} runs of {options.buyers:,} buyers, {options.feedback}"
     )
     with ProcessPoolExecutor(options.jobs) as pool:
         for name in ["auto", *(name for name in options.names if name != "auto")]:

@@ -13,7 +13,6 @@ from pricer.catalog import Table, optional, parse_currency, parse_product, whole
 from pricer.demand.evidence import Array
 from pricer.engine.account import Account
 from pricer.engine.book import Book, Refused
-from pricer.engine.keys import buyer_key
 from pricer.engine.ledger import Ledger
 from pricer.engine.seller import Seller
 from pricer.engine.summary import summarise
@@ -79,8 +78,7 @@ class Pricer:
         key = None
         if buyer is not None or min_price is not None or max_price is not None:
             arrival = _event(Arrival, buyer=buyer, min_price=min_price, max_price=max_price)
-            if arrival.buyer and self._seller.product.sticky:
-                key = buyer_key(arrival.buyer, self._book.salt)
+            key = self._seller.buyer_key(arrival.buyer) if arrival.buyer else None
         now = self._advance(ts)
         if key is not None:
             self._ledger.recall([key])

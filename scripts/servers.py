@@ -128,9 +128,7 @@ class Kafka(Server):
             config.write_text("".join(f"{k}={v}\n" for k, v in self.properties.items()))
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             format_disk = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
-            subprocess.run(
-                [*jvm, *format_disk, "-c", config, *self.format_options],
-                check=True,
-                capture_output=True,
-            )
+            command = [*jvm, *format_disk, "-c", config, *self.format_options]
+            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+                raise RuntimeError(f"Kafka's folder was not formatted:\n{done.stderr[-1500:]}")
         return [*jvm, "kafka.Kafka", config]

@@ -62,6 +62,8 @@ def samples(text, name, **labels):
 
 
 class Live(ExitStack):
+    show_logs = True  # pytest prints them when a test fails
+
     def __init__(self, servers, folder):
         super().__init__()
         self.folder, self.catalog = folder, folder / "catalog.toml"
@@ -86,7 +88,8 @@ class Live(ExitStack):
 
     def worker(self, *options, **keywords):
         worker = self.enter_context(Worker(self.catalog, self.variables, *options, **keywords))
-        self.callback(lambda: print(worker.log()))  # shown when the test fails
+        if self.show_logs:
+            self.callback(lambda: print(worker.log()))
         return worker
 
     def run(self, *arguments):
@@ -136,14 +139,8 @@ class Live(ExitStack):
 
     def records(self, topic):
         async def read():
-            async with kafka.consumer(self.settings, fetch_max_wait_ms=10) as consumer:
-                ends = await consumer.end_offsets(await kafka.partitions_of(consumer, [topic]))
-                return [
-                    record
-                    for tp, end in sorted(ends.items())
-                    async for chunk in kafka.read_range(consumer, tp, 0, end)
-                    for record in chunk
-                ]
+            async with kafka.reader(self.settings) as reader:
+                return [record async for record in kafka.read_topic(reader, topic)]
 
         return asyncio.run(read())
 

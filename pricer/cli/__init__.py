@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from pricer.cli import demo, simulate, status, traffic, worker
+from pricer.cli import backup, dead_letters, demo, simulate, status, traffic, worker
 from pricer.errors import InputError, ServiceError
 
 app = typer.Typer(
@@ -19,6 +19,10 @@ app = typer.Typer(
 )
 for command in (demo.demo, worker.worker, traffic.traffic, status.status, simulate.simulate):
     app.command()(command)
+app.command("dead-letters")(dead_letters.dead_letters)
+app.command("export")(backup.export)
+app.command("import")(backup.import_)
+app.command("rebuild")(backup.rebuild)
 
 
 def main() -> None:

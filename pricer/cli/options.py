@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -33,6 +34,14 @@ _CONNECTION = {
     "redis": "A redis:// or rediss:// URL.",
     "namespace": "Names the topics, the consumer group and the Redis keys.",
     "topic_names": "Other names for topics, like arrivals=shop.views,outcomes=shop.orders.",
+    "kafka_tls": "on, off, or auto: on with a username, a CA file or a certificate.",
+    "kafka_ca_file": "Whom to trust, instead of the system's authorities.",
+    "kafka_cert_file": "A client certificate and its key, in one PEM file.",
+    "kafka_username": "Turns SASL on.",
+    "kafka_mechanism": "SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN.",
+    "kafka_password_file": "Or set PRICER_KAFKA_PASSWORD.",
+    "redis_ca_file": "Whom to trust, with a rediss:// URL.",
+    "redis_password_file": "Or set PRICER_REDIS_PASSWORD.",
 }
 
 
@@ -55,7 +64,9 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
-        settings = Settings(**{name: given.pop(name) for name in _CONNECTION})
+        # Passwords have no flags, since other users of the machine can read those.
+        flags = {variable_for(name): given.pop(name) for name in _CONNECTION}
+        settings = Settings.from_variables({**os.environ, **flags})
         command(settings, **given)
 
     own = list(inspect.signature(command).parameters.values())[1:]
@@ -84,5 +95,7 @@ def run(job: Coroutine[Any, Any, T]) -> T:
         return uvloop.new_event_loop().run_until_complete(job)
     except* KafkaError as failed:
         raise ServiceError(f"Kafka failed: {failed.exceptions[0]}") from None
+    except* TimeoutError:
+        raise ServiceError("Kafka or Redis stopped answering.") from None
     except* (RedisError, RedisClusterException) as failed:
         raise ServiceError(f"Redis failed: {failed.exceptions[0]}") from None

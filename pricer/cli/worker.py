@@ -25,6 +25,9 @@ def worker(
         float,
         Option(envvar="PRICER_PATIENCE", min=15, help="Exit 1 after an outage of so many seconds."),
     ] = 60,
+    accept_loss: Annotated[
+        bool, Option("--accept-loss", help="Go on although Redis or Kafka has lost something.")
+    ] = False,
 ) -> None:
     """Price the live stream. Run more workers to share the partitions."""
     from pricer.catalog import load_catalog
@@ -35,6 +38,12 @@ def worker(
 
     run(
         run_worker(
-            settings, products, partitions=partitions, host=host, port=port, patience=patience
+            settings,
+            products,
+            partitions=partitions,
+            host=host,
+            port=port,
+            patience=patience,
+            accept_loss=accept_loss,
         )
     )

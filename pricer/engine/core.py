@@ -8,11 +8,12 @@ from xxhash import xxh3_64_intdigest
 from pricer.catalog import Catalog
 from pricer.engine.account import Account
 from pricer.engine.book import MAX_RECEIPTS, Book, Refused
-from pricer.engine.keys import buyer_key, product_salt, quote_key
+from pricer.engine.keys import product_salt, quote_key
 from pricer.engine.ledger import Ledger
 from pricer.engine.seller import Seller
 from pricer.engine.state import Changes, Entry, Snapshot, Waiting
 from pricer.engine.ticket import Ticket
+from pricer.errors import InputError
 from pricer.events import (
     Arrival,
     Chance,
@@ -40,6 +41,9 @@ class Batch:
     # Records that the driver has dealt with, for the accounts.
     unreadable: Sequence[DeadLetter] = ()
     rerouted: int = 0
+    repeated: int = 0
+    # Quotes made earlier, each with its buyer. They come before the rest of the batch.
+    recorded: Sequence[tuple[Quote, str | None]] = ()
 
 
 @dataclass(slots=True)
@@ -59,6 +63,7 @@ class Engine:
         snapshot = snapshot or Snapshot()
         self.catalog = catalog
         self.progress = snapshot.progress
+        self.adopted = 0  # recorded quotes that were new to it
         self.ledger = Ledger()
         self.books: dict[str, Book] = {}
         self._sellers: dict[str, Seller] = {}
@@ -73,8 +78,11 @@ class Engine:
         progress = self.progress
         progress.clock = max(progress.clock, batch.now)
         progress.inputs.rerouted += batch.rerouted
+        progress.inputs.duplicate += batch.repeated
         progress.inputs.dead_lettered += len(batch.unreadable)
         self._outputs = Outputs(dead_letters=list(batch.unreadable))
+        if batch.recorded:
+            self._adopt(batch.recorded)
         if batch.arrivals:
             self._quote(batch.arrivals)
         if batch.outcomes:
@@ -98,10 +106,9 @@ class Engine:
             if seller is None:
                 self._reject_product(arrival.product, envelope)
                 continue
-            salt = seller.book.salt
-            sticks = arrival.buyer and seller.product.sticky
-            buyer = buyer_key(arrival.buyer, salt) if sticks and arrival.buyer else None
-            known.append((quote_key(arrival.id, salt), buyer, seller, arrival, envelope.timestamp))
+            buyer = seller.buyer_key(arrival.buyer) if arrival.buyer else None
+            key = quote_key(arrival.id, seller.book.salt)
+            known.append((key, buyer, seller, arrival, envelope.timestamp))
         self.ledger.recall([row[0] for row in known] + [row[1] for row in known if row[1]])
 
         now, inputs, find = self.progress.clock, self.progress.inputs, self.ledger.find
@@ -128,8 +135,31 @@ class Engine:
                 )
             )
             if key in self._waiting:
-                for waiting in self._stop_waiting(key):
-                    self._record(seller.book, ticket, waiting.outcome, waiting.source)
+                self._catch_up(seller.book, ticket)
+
+    def _adopt(self, recorded: Sequence[tuple[Quote, str | None]]) -> None:
+        known = []
+        for quote, name in recorded:
+            if (seller := self.seller(quote.product)) is None:
+                raise InputError(f"{quote.product!r} was quoted, so the catalog needs to list it.")
+            buyer = seller.buyer_key(name) if name else None
+            known.append((quote_key(quote.id, seller.book.salt), buyer, seller, quote))
+        self.ledger.recall([row[0] for row in known] + [row[1] for row in known if row[1]])
+        for key, buyer, seller, quote in known:
+            if (ticket := self.ledger.find(key)) and ticket.ts == quote.ts:
+                continue
+            price = None if quote.price is None else self.catalog.currency.minor(quote.price)
+            choice = price, quote.probability, quote.reason
+            ticket = seller.issue(key, choice, quote.ts, quote.expires, buyer)
+            self.adopted += 1
+            self.progress.inputs.applied += 1
+            self._touched[quote.product] = seller.book
+            if key in self._waiting:
+                self._catch_up(seller.book, ticket)
+
+    def _catch_up(self, book: Book, ticket: Ticket) -> None:
+        for waiting in self._stop_waiting(ticket.key):
+            self._record(book, ticket, waiting.outcome, waiting.source)
 
     def _join(self, outcomes: Sequence[tuple[Outcome, Envelope]]) -> None:
         books = self.books

@@ -2,6 +2,7 @@
 
 from pricer.catalog import Product
 from pricer.engine.book import Book
+from pricer.engine.keys import buyer_key
 from pricer.engine.planner import Planner
 from pricer.engine.ticket import Ticket
 from pricer.events import Reason
@@ -15,6 +16,10 @@ class Seller:
     def __init__(self, product: Product, book: Book, seed: int) -> None:
         self.product, self.book = product, book
         self.planner = Planner(product, book.account, seed)
+
+    def buyer_key(self, buyer: str) -> int | None:
+        """None if this product does not remember buyers."""
+        return buyer_key(buyer, self.book.salt) if self.product.sticky else None
 
     def quote(
         self,

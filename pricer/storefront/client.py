@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from msgspec import DecodeError, json
+from msgspec import json
 
 from pricer.events import Arrival, Outcome, Quote
 from pricer.stream import kafka
+from pricer.stream.intake import quotes_in
 from pricer.stream.settings import Settings
 
 _encode = json.Encoder().encode
-_read_quote = json.Decoder(Quote).decode
 
 
 class Storefront:
@@ -59,11 +59,7 @@ class Storefront:
     async def _listen(self, consumer: Any) -> None:
         while True:
             for records in (await consumer.getmany(timeout_ms=1000)).values():
-                for record in records:
-                    try:
-                        quote = _read_quote(record.value or b"")
-                    except DecodeError:
-                        continue
+                for quote, _ in quotes_in(records):
                     answer = self._asked.get((quote.product, quote.id))
                     if answer and not answer.done():
                         answer.set_result(quote)

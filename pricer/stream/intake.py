@@ -1,32 +1,61 @@
 """Sorts a partition's raw records into events, dead letters, and events that belong elsewhere."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
 
 from msgspec import DecodeError, Struct, ValidationError, json
 
-from pricer.events import MAX_EVENT_BYTES, Arrival, DeadLetter, Envelope, Outcome, Refusal, Source
+from pricer.events import (
+    MAX_EVENT_BYTES,
+    Arrival,
+    DeadLetter,
+    Envelope,
+    Outcome,
+    Quote,
+    Refusal,
+    Source,
+)
 from pricer.stream.kafka import partition_of
 from pricer.stream.publisher import Message
 from pricer.stream.settings import Topics
 
+Kind = Literal["arrival", "outcome"]
+
 _read_arrival = json.Decoder(Arrival).decode
+_read_quote = json.Decoder(Quote).decode
 _read_outcome = json.Decoder(Outcome).decode
 
 
 class Origin(Struct):
     """The header on an event in the inbox: what it is, and where it was first read."""
 
-    kind: str
+    kind: Kind
     topic: str
     partition: int
     offset: int
     timestamp: int
 
+    @classmethod
+    def of(cls, headers: Iterable[tuple[str, bytes]]) -> "Origin":
+        return _read_origin(dict(headers)["origin"])
 
-def to_inbox(kind: str, envelope: Envelope) -> Message:
+
+_read_origin = json.Decoder(Origin).decode
+NOT_AN_ORIGIN = (KeyError, TypeError, ValueError, DecodeError, RecursionError)
+
+
+def to_inbox(kind: Kind, envelope: Envelope) -> Message:
     origin = Origin(kind, envelope.topic, envelope.partition, envelope.offset, envelope.timestamp)
     return envelope.key, envelope.value, [("origin", json.encode(origin))]
+
+
+def quotes_in(records: Iterable[Any]) -> Iterator[tuple[Quote, Any]]:
+    """Skips whatever else has been written to the quotes topic."""
+    for record in records:
+        try:
+            yield _read_quote(record.value or b""), record
+        except (DecodeError, UnicodeDecodeError, RecursionError):
+            continue
 
 
 class Intake:
@@ -51,19 +80,19 @@ class Intake:
         sources: dict[str, list[Source]] = {"arrival": [], "outcome": []}
         for record in records:
             try:
-                at = json.decode(dict(record.headers)["origin"], type=Origin)
+                at = Origin.of(record.headers)
                 sources[at.kind].append(
                     Source(
                         at.topic, at.partition, at.offset, at.timestamp, record.key, record.value
                     )
                 )
-            except (KeyError, TypeError, ValueError, DecodeError, RecursionError):
+            except NOT_AN_ORIGIN:
                 self._refuse(record, "invalid", "only the pricer itself writes to its inbox")
         self.read(self._topics.arrivals, sources["arrival"])
         self.read(self._topics.outcomes, sources["outcome"])
 
     def _sort(
-        self, kind: str, decode: Callable[[bytes], Any], events: list[Any], records: Iterable[Any]
+        self, kind: Kind, decode: Callable[[bytes], Any], events: list[Any], records: Iterable[Any]
     ) -> None:
         here, partitions = self._partition, self._partitions
         for record in records:

@@ -63,6 +63,19 @@ def consumer(settings: Settings, **options: Any) -> Any:
     return _started(client, client.stop, settings)
 
 
+def reader(settings: Settings) -> Any:
+    """For offsets and stretches of a log: it never waits long for more."""
+    return consumer(
+        settings, fetch_max_wait_ms=10, request_timeout_ms=5000, isolation_level="read_committed"
+    )
+
+
+async def ranges(client: Any, tps: list[TopicPartition]) -> dict[TopicPartition, tuple[int, int]]:
+    """The first offset that each partition holds, and the one after its last committed record."""
+    starts, ends = await client.beginning_offsets(tps), await client.end_offsets(tps)
+    return {tp: (starts[tp], ends[tp]) for tp in tps}
+
+
 async def partitions_of(
     client: Any, topics: Sequence[str], wait: float = 0
 ) -> list[TopicPartition]:
@@ -81,12 +94,25 @@ async def partitions_of(
 
 async def read_range(client: Any, tp: TopicPartition, start: int, end: int) -> AsyncIterator[Any]:
     """Lists of the records from `start` up to `end`. The client reads nothing else meanwhile."""
+    if start >= end:
+        return
     client.assign([tp])
     client.seek(tp, start)
-    while (position := await client.position(tp)) < end:
-        async with asyncio.timeout(READ_SECONDS):
-            while not (fetched := await client.getmany(tp, timeout_ms=200)):
-                if await client.position(tp) > position:  # only transaction markers were there
-                    break
-        yield [record for record in fetched.get(tp, ()) if record.offset < end]
-    client.unsubscribe()
+    try:
+        while start < end:
+            async with asyncio.timeout(READ_SECONDS):
+                fetched: dict[TopicPartition, list[Any]] = {}
+                while await client.position(tp) == start:
+                    fetched = await client.getmany(tp, timeout_ms=200)
+            start = await client.position(tp)
+            yield [record for record in fetched.get(tp, ()) if record.offset < end]
+    finally:
+        client.unsubscribe()
+
+
+async def read_topic(client: Any, topic: str) -> AsyncIterator[Any]:
+    """Every record that it holds now."""
+    for tp, (start, end) in (await ranges(client, await partitions_of(client, [topic]))).items():
+        async for records in read_range(client, tp, start, end):
+            for record in records:
+                yield record

@@ -3,86 +3,96 @@
 import time
 from collections import deque
 from copy import copy
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from aiokafka import TopicPartition
 
 from pricer.catalog import Catalog
 from pricer.engine.core import Batch, Engine
+from pricer.stream import recovery
 from pricer.stream.intake import Intake
 from pricer.stream.kafka import partition_of
 from pricer.stream.metrics import Metrics
 from pricer.stream.outbox import Outbox
 from pricer.stream.probe import Probe
-from pricer.stream.publisher import Parcel, publish
 from pricer.stream.services import Services, ride_out
-from pricer.stream.store import Claim, Stored
+from pricer.stream.store import Claim, Offsets
 from pricer.stream.transport import Span
 from pricer.times import wall_clock
 
 
+@dataclass
+class Context:
+    """What all of a worker's partitions share."""
+
+    services: Services
+    catalog: Catalog
+    metrics: Metrics
+    forgiven: set[int]  # partitions whose next takeover goes on whatever has been lost
+
+    @cached_property
+    def soonest_stale(self) -> int:
+        return min(product.stale_after for product in self.catalog.products.values())
+
+
 class Partition:
     def __init__(
-        self,
-        number: int,
-        services: Services,
-        catalog: Catalog,
-        metrics: Metrics,
-        claim: Claim,
-        stored: Stored,
+        self, number: int, context: Context, claim: Claim, engine: Engine, offsets: Offsets
     ) -> None:
-        self.number, self.offsets = number, stored.offsets
+        self.number, self.engine = number, engine
         self.probes: deque[Probe] = deque()
-        self._services, self._metrics, self._claim = services, metrics, claim
-        self._topics = services.settings.topics
-        self.engine = Engine(
-            catalog, stored.snapshot, lambda name: partition_of(name, services.partitions) == number
-        )
+        self._context, self._claim = context, claim
+        self._services, self._topics = context.services, context.services.topics
+        self._published = offsets.pop(self._topics.quotes)  # later quotes lie beyond this offset
+        self._offsets = offsets
 
     @classmethod
-    async def take_over(
-        cls, number: int, services: Services, catalog: Catalog, metrics: Metrics
-    ) -> "Partition":
-        claim, stored = await ride_out("claim a partition", lambda: services.store.claim(number))
-        if not stored.offsets:
-            inputs = services.inputs(number)
-            starts = await ride_out(
-                "read offsets", lambda: services.reader.beginning_offsets(inputs)
-            )
-            stored.offsets = {tp.topic: offset for tp, offset in starts.items()}
-        partition = cls(number, services, catalog, metrics, claim, stored)
-        await partition._send(Outbox.unpack(stored.outbox).parcels(partition._topics, number))
-        metrics.scoreboard.open(number, stored.snapshot.accounts)
-        return partition
+    async def take_over(cls, number: int, context: Context) -> "Partition":
+        services, catalog = context.services, context.catalog
+        claim, stored = await services.store.claim(number)
+        offsets = await recovery.resume_offsets(
+            services, number, stored, number in context.forgiven
+        )
+        outbox, clock = Outbox.unpack(stored.outbox), stored.snapshot.progress.clock
+        start = offsets[services.topics.quotes]
+        await recovery.finish_outbox(services, catalog, number, outbox, start, clock)
+        context.forgiven.discard(number)
+        engine = Engine(
+            catalog, stored.snapshot, lambda name: partition_of(name, services.partitions) == number
+        )
+        context.metrics.scoreboard.open(number, stored.snapshot.accounts)
+        return cls(number, context, claim, engine, offsets)
 
     def positions(self) -> dict[TopicPartition, int]:
-        return {TopicPartition(topic, self.number): at for topic, at in self.offsets.items()}
+        return {TopicPartition(topic, self.number): at for topic, at in self._offsets.items()}
 
-    def out_of_step(self, spans: dict[str, Span]) -> dict[TopicPartition, int]:
+    async def out_of_step(self, spans: dict[str, Span]) -> dict[TopicPartition, int]:
         """Where the consumer must move to. Faust drops fetches during a rebalance."""
-        return {
-            TopicPartition(topic, self.number): self.offsets[topic]
-            for topic, span in spans.items()
-            if not span.start <= self.offsets[topic] <= span.end
-        }
+        moves = {}
+        for topic, span in spans.items():
+            at = self._offsets[topic]
+            if (span.records[0].offset if span.records else span.end) > at or span.end < span.start:
+                # Transaction markers leave such a hole, but so does lost input.
+                here = {TopicPartition(topic, self.number): at}
+                await ride_out(
+                    "check offsets", partial(recovery.check_in_log, self._services, here)
+                )
+            if not span.start <= at <= span.end:
+                moves[TopicPartition(topic, self.number)] = at
+        return moves
 
     async def process(self, spans: dict[str, Span]) -> None:
         """Each event changes state exactly once. An output may repeat, but it never differs."""
-        intake = Intake(self._topics, self.number, self._services.partitions)
-        offsets = dict(self.offsets)
-        for topic, span in spans.items():
-            if span.start <= (at := offsets[topic]) < span.end:
-                unread = span.records
-                intake.read(
-                    topic, unread if span.start == at else [r for r in unread if r.offset >= at]
-                )
-                offsets[topic] = span.end
+        intake, offsets = self._read(spans)
         probe = self._last_probe_reached(offsets)
-        if probe is None and offsets == self.offsets:
+        if probe is None and offsets == self._offsets:
             return
 
         # 1. Re-route first. A crash before the commit sends these twice, and ids catch that.
         if intake.misplaced:
-            await self._send([(self._topics.inbox, *sent) for sent in intake.misplaced.items()])
+            parcels = [(self._topics.inbox, *sent) for sent in intake.misplaced.items()]
+            await ride_out("re-route events", lambda: self._services.send(parcels))
 
         # 2. Price.
         batch = Batch(wall_clock(), intake.arrivals, intake.outcomes, unreadable=intake.unreadable)
@@ -94,21 +104,35 @@ class Partition:
         outbox = Outbox.of(outputs)
 
         # 3. Commit the state, the offsets and the outbox in one fenced call.
-        commit, began = self._claim.prepare(changes, offsets, outbox.pack()), time.perf_counter()
+        stored_offsets = offsets | {self._topics.quotes: self._published}
+        commit = self._claim.prepare(changes, stored_offsets, outbox.pack())
+        metrics, began = self._context.metrics, time.perf_counter()
         await ride_out("commit to Redis", lambda: self._claim.commit(commit))
-        self.offsets = offsets
-        self._metrics.commit_seconds.observe(time.perf_counter() - began)
-        self._metrics.scoreboard.update(self.number, commit.accounts)
-        self._metrics.count(batch, outputs, inputs_before, changes.progress.inputs)
-        self._metrics.watermarks[self.number] = changes.progress.watermark
+        self._offsets = offsets
+        metrics.commit_seconds.observe(time.perf_counter() - began)
+        metrics.scoreboard.update(self.number, commit.accounts)
+        metrics.count(batch, outputs, inputs_before, changes.progress.inputs)
+        metrics.watermarks[self.number] = changes.progress.watermark
 
-        # 4. Publish. Until the next commit replaces the outbox, a new owner would do this again.
-        await self._send(outbox.parcels(self._topics, self.number))
+        # 4. Publish. Until the next commit replaces the outbox, a new owner would finish this.
+        await ride_out("publish to Kafka", lambda: self._publish(outbox))
         if batch.arrivals:
             waited = wall_clock() - batch.arrivals[0][1].timestamp
-            self._metrics.quote_latency.observe(max(waited, 0) / 1000)
+            metrics.quote_latency.observe(max(waited, 0) / 1000)
 
-    def _last_probe_reached(self, offsets: dict[str, int]) -> Probe | None:
+    def _read(self, spans: dict[str, Span]) -> tuple[Intake, Offsets]:
+        intake = Intake(self._topics, self.number, self._services.partitions)
+        offsets = dict(self._offsets)
+        for topic, span in spans.items():
+            if span.start <= (at := offsets[topic]) < span.end:
+                fresh = span.start == at
+                intake.read(
+                    topic, span.records if fresh else [r for r in span.records if r.offset >= at]
+                )
+                offsets[topic] = span.end
+        return intake, offsets
+
+    def _last_probe_reached(self, offsets: Offsets) -> Probe | None:
         reached = None
         while self.probes and all(
             self.probes[0].ends[topic, self.number] <= at for topic, at in offsets.items()
@@ -116,5 +140,11 @@ class Partition:
             reached = self.probes.popleft()
         return reached
 
-    async def _send(self, parcels: list[Parcel]) -> None:
-        await ride_out("publish to Kafka", lambda: publish(self._services.producer, parcels))
+    async def _publish(self, outbox: Outbox) -> None:
+        ends = await self._services.send(outbox.parcels(self._topics, self.number))
+        clock, context = self.engine.progress.clock, self._context
+        if outbox.quotes and wall_clock() - clock > context.soonest_stale:
+            await recovery.void_late_quotes(
+                self._services, context.catalog, self.number, self._published, clock
+            )
+        self._published = max(self._published, ends.get(self._topics.quotes, 0))

@@ -25,4 +25,4 @@ async def take_probe(services: Services, partitions: list[int]) -> Probe:
     time = wall_clock()
     horizon = min(p.watermark for p in await services.store.progress(services.partitions))
     inputs = [tp for partition in partitions for tp in services.inputs(partition)]
-    return Probe(time, horizon, await services.reader.end_offsets(inputs) if inputs else {})
+    return Probe(time, horizon, await services.prober.end_offsets(inputs) if inputs else {})

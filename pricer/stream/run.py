@@ -27,13 +27,14 @@ async def run_worker(
     host: str,
     port: int | None,
     patience: float,
+    accept_loss: bool,
 ) -> None:
     """Returns on SIGTERM or SIGINT. Raises on any failure, for a supervisor to restart."""
     stop = asyncio.Event()
     for signum in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signum, stop.set)
     async with open_services(settings, catalog.currency, partitions) as services:
-        worker = Worker(services, catalog)
+        worker = Worker(services, catalog, accept_loss)
         # A batch makes thousands of short-lived objects, and each collection would visit them all.
         gc.freeze()
         gc.set_threshold(200_000, 20, 100)

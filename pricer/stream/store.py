@@ -1,6 +1,7 @@
 """Each partition's state in Redis: the single commit point."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,14 +10,14 @@ from importlib.resources import files
 from typing import Any
 
 from msgspec import Struct, json, msgpack
-from redis.asyncio import Redis
+from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
+from redis.exceptions import RedisClusterException, RedisError
 
 from pricer.engine.account import Account
 from pricer.engine.archive import Segment
-from pricer.engine.state import Changes, Entry, Progress, Snapshot
+from pricer.engine.state import Changes, Entry, Inputs, Progress, Snapshot
 from pricer.errors import InputError, ServiceError
 from pricer.money import Currency
 from pricer.stream.settings import Settings
@@ -35,6 +36,8 @@ return {redis.call('HMGET', KEYS[1], 'sequence', 'offsets', 'progress'),
   redis.call('LRANGE', KEYS[4], 0, -1), redis.call('GET', KEYS[5])}
 """
 
+log = logging.getLogger(__name__)
+
 Offsets = dict[str, int]  # by topic: the next record to read
 
 
@@ -45,6 +48,14 @@ class Layout(Struct):
     partitions: int
     currency: str
     decimals: int
+
+    def check(self, currency: Currency, holder: str) -> None:
+        if Currency(self.currency, self.decimals) != currency:
+            raise InputError(
+                f"{holder} holds amounts in {self.currency} with {self.decimals} decimals, but "
+                f"the catalog has {currency.code} with {currency.decimals}. "
+                "Restore the catalog's currency, or start afresh in another --namespace."
+            )
 
 
 class Fenced(Exception):
@@ -61,28 +72,34 @@ class Stored:
 
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator["Store"]:
-    client = Redis.from_url(
-        settings.redis,
-        socket_connect_timeout=3,
-        socket_timeout=10,
-        retry=Retry(NoBackoff(), 0),  # the worker decides what is safe to send again
-    )
+    options: dict[str, Any] = {
+        "socket_connect_timeout": 3,
+        "socket_timeout": 10,
+        "retry": Retry(NoBackoff(), 0),  # the worker decides what is safe to send again
+        **settings.redis_client(),
+    }
+    client: Any = Redis.from_url(settings.redis, **options)
     try:
         try:
-            await asyncio.wait_for(client.ping(), 5)
-        except (RedisError, OSError) as error:
+            async with asyncio.timeout(5):
+                while (info := await client.info()).get("loading"):
+                    await asyncio.sleep(0.2)
+                if info.get("cluster_enabled"):
+                    await client.aclose()
+                    client = await RedisCluster.from_url(settings.redis, **options)
+        except (RedisError, RedisClusterException, OSError) as error:
             raise ServiceError(
-                f"Cannot reach Redis at {settings.redis_address}: {str(error) or 'no answer'} "
-                "Check --redis (PRICER_REDIS)."
+                f"Cannot reach Redis at {settings.redis_address}: "
+                f"{str(error).rstrip('.') or 'no answer'}. Check --redis (PRICER_REDIS)."
             ) from None
-        yield Store(client, settings.namespace)
+        yield Store(client, settings.namespace, info)
     finally:
         await client.aclose()
 
 
 class Store:
-    def __init__(self, client: Any, namespace: str) -> None:
-        self.client, self.namespace = client, namespace
+    def __init__(self, client: Any, namespace: str, info: dict[str, Any]) -> None:
+        self.client, self.namespace, self._info = client, namespace, info
         self.commit_script = client.register_script(_COMMIT)
         self.load_script = client.register_script(_LOAD)
 
@@ -95,6 +112,15 @@ class Store:
             self.key(partition, n) for n in ("head", "products", "journal", "archive", "outbox")
         ]
 
+    def check_durability(self) -> None:
+        if self._info.get("maxmemory") and self._info["maxmemory_policy"].startswith("allkeys"):
+            raise ServiceError(
+                "This Redis evicts keys when it is full, which would lose sales in silence. "
+                "Set its maxmemory-policy to noeviction."
+            )
+        if not self._info.get("aof_enabled"):
+            log.warning("Redis has appendonly off: after a restart it will need `pricer rebuild`.")
+
     async def layout(self, currency: Currency | None = None) -> Layout | None:
         stored = await self.client.get(f"{self.namespace}:layout")
         if stored is None:
@@ -102,12 +128,8 @@ class Store:
         if (version := json.decode(stored)["format"]) != FORMAT:
             raise ServiceError(f"Redis holds state in format {version}. Upgrade pricer to read it.")
         layout = json.decode(stored, type=Layout)
-        if currency and Currency(layout.currency, layout.decimals) != currency:
-            raise InputError(
-                f"Redis holds amounts in {layout.currency} with {layout.decimals} decimals, but "
-                f"the catalog has {currency.code} with {currency.decimals}. "
-                "Restore the catalog's currency, or use another --namespace."
-            )
+        if currency:
+            layout.check(currency, "Redis")
         return layout
 
     async def ensure_layout(self, partitions: int, currency: Currency) -> None:
@@ -118,6 +140,30 @@ class Store:
                 f"The topics have {partitions} partitions, but the state in Redis was made for "
                 f"{layout.partitions}. Use topics with {layout.partitions}, or another --namespace."
             )
+
+    async def replace_layout(self, layout: Layout) -> None:
+        await self.client.set(f"{self.namespace}:layout", json.encode(layout))
+
+    async def replace(self, partition: int, stored: Stored) -> None:
+        """All at once. It leaves the partition with no owner, which fences any that it had."""
+        head, products, journal, archive, outbox = self.keys(partition)
+        state, writes = stored.snapshot, self.client.pipeline(transaction=True)
+        writes.unlink(head)
+        writes.hset(head, "offsets", json.encode(stored.offsets))
+        writes.hset(head, "progress", json.encode(state.progress))
+        for key in (products, journal, archive):
+            writes.unlink(key)
+        for name, account in state.accounts.items():
+            writes.hset(products, name, json.encode(account))
+        for entry in state.journal:
+            writes.rpush(journal, msgpack.encode(entry))
+        for segment in state.archive:
+            writes.rpush(archive, msgpack.encode(segment))
+        writes.set(outbox, stored.outbox)
+        await writes.execute()
+
+    async def holds_offers(self, partitions: int) -> bool:
+        return any(each.inputs != Inputs() for each in await self.progress(partitions))
 
     async def load(self, partition: int, *owner: str) -> Stored:
         head, products, journal, archive, outbox = await self.load_script(

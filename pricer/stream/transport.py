@@ -107,7 +107,8 @@ class Consumer(driver.Consumer):
             # Faust routes by partition, and drops an event whose offset does not rise.
             tp = next(iter(self._active_partitions))
             self._fetches += 1
-            message = ConsumerMessage(*tp, self._fetches, 0, 0, None, None, fetch, None, 0, 0, tp)
+            message = ConsumerMessage(*tp, self._fetches, 0, 0, None, None, None, None, 0, 0, tp)
+            message.value = fetch  # type: ignore[assignment]
             message.generation_id = generation
             yield tp, message
 

@@ -9,7 +9,7 @@ from typing import Any
 from pricer.catalog import Catalog
 from pricer.stream.app import HEARTBEAT_SECONDS, App
 from pricer.stream.metrics import Metrics
-from pricer.stream.partition import Partition
+from pricer.stream.partition import Context, Partition
 from pricer.stream.probe import take_probe
 from pricer.stream.services import Services, ride_out
 from pricer.stream.store import Fenced
@@ -22,13 +22,15 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, services: Services, catalog: Catalog) -> None:
+    def __init__(self, services: Services, catalog: Catalog, accept_loss: bool) -> None:
         self.metrics = Metrics(catalog)
+        forgiven = set(range(services.partitions)) if accept_loss else set()
+        self._context = Context(services, catalog, self.metrics, forgiven)
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.app = App(services.settings, self._handle)
         self.app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
         self.busy = asyncio.Lock()  # Faust does not wait for the batch in flight
-        self._services, self._catalog = services, catalog
+        self._services = services
         self._partitions: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
         self._claim_after: dict[int, float] = {}
@@ -115,11 +117,10 @@ class Worker:
         if partition is None:
             if time.monotonic() < self._claim_after.get(number, 0):
                 return
-            partition = await Partition.take_over(
-                number, self._services, self._catalog, self.metrics
-            )
+            take_over = partial(Partition.take_over, number, self._context)
+            partition = await ride_out(f"take over partition {number}", take_over)
             self._partitions[number] = partition
-        if moves := partition.out_of_step(spans):
+        if moves := await partition.out_of_step(spans):
             await self._consumer.move(moves)
         try:
             await partition.process(spans)

@@ -37,7 +37,7 @@ def simulation_page(comparisons: Sequence[Comparison], setup: str) -> Iterator[s
         )
         yield page.chart(
             _prices(each),
-            "Prices chosen over time, over all runs. Darker is more often; the best price is dashed.",
+            "Prices chosen over time, over all runs. Darker is more often. The best is dashed.",
         )
         yield page.chart(
             _demand(each),

@@ -1,0 +1,78 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pricer.cli.options import AsJson, CatalogFile, connected, run
+from pricer.stream.settings import Settings
+
+Replace = Annotated[bool, Option("--replace", help="Overwrite the state that Redis holds.")]
+
+
+@connected
+def export(settings: Settings, file: Annotated[Path, Argument(help="The file to write.")]) -> None:
+    """Back the state up to a JSON Lines file. Workers can keep running."""
+    from pricer.stream.backup import export_state
+    from pricer.stream.store import open_store
+
+    async def job() -> int:
+        async with open_store(settings) as store:
+            return (await export_state(store, file)).partitions
+
+    print(f"Exported {run(job())} partitions to {file}.")
+
+
+@connected
+def import_(
+    settings: Settings, file: Annotated[Path, Argument(help="An export.")], replace: Replace = False
+) -> None:
+    """Load an export into Redis. If events have come since it was made, use `rebuild`."""
+    from pricer.stream.backup import import_state, read_export
+    from pricer.stream.store import open_store
+
+    layout, partitions = read_export(file)
+
+    async def job() -> None:
+        async with open_store(settings) as store:
+            await import_state(store, layout, partitions, replace)
+
+    run(job())
+    print(f"Imported {layout.partitions} partitions from {file}.")
+
+
+@connected
+def rebuild(
+    settings: Settings,
+    catalog: CatalogFile,
+    file: Annotated[
+        Path | None, Argument(help="The latest export. Without one, the topics must be whole.")
+    ] = None,
+    replace: Replace = False,
+    as_json: AsJson = False,
+) -> None:
+    """Restore Redis from an export and the topics. Stop the workers first."""
+    from pricer.catalog import load_catalog
+    from pricer.cli import views
+    from pricer.stream import rebuild
+    from pricer.stream.backup import read_export
+    from pricer.stream.services import open_services
+
+    products = load_catalog(catalog)
+    layout, exported = read_export(file) if file else (None, None)
+    if layout:
+        layout.check(products.currency, str(file))
+
+    async def job() -> dict[str, int]:
+        partitions = layout.partitions if layout else None
+        async with open_services(settings, products.currency, partitions) as services:
+            done = await rebuild.rebuild(services, products, exported, replace)
+        return {name: done[name] for name in ("quotes", "outcomes", "unanswered")}
+
+    done = run(job())
+    if as_json:
+        views.print_json(done)
+    else:
+        print(
+            f"Applied {done['quotes']:,} quotes and {done['outcomes']:,} outcomes. "
+            f"{done['unanswered']:,} arrivals are left for the workers."
+        )

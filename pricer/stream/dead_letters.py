@@ -1,0 +1,69 @@
+"""Reads the dead-letter topic, and sends its events in again."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from pricer.events import Source
+from pricer.stream import kafka
+from pricer.stream.intake import to_inbox
+from pricer.stream.publisher import Message, publish
+from pricer.stream.settings import Topics
+
+Place = tuple[str, int, int]  # topic, partition, offset
+
+_RESENT = "resent"  # the reason on a marker that retires a letter
+
+
+class Letter(Struct):
+    reason: str
+    message: str
+    source: Source  # where the event was first read
+    truncated: bool
+    copies: list[Place]  # in the dead-letter topic; a crash can publish a letter twice
+    resent: bool = False
+
+
+def place_of(record: Any) -> Place:
+    return record.topic, record.partition, record.offset
+
+
+async def read_letters(reader: Any, topics: Topics) -> dict[Place, Letter]:
+    """By the place of the event itself."""
+    letters: dict[Place, Letter] = {}
+    retired: set[Place] = set()
+    async for record in kafka.read_topic(reader, topics.dead_letters):
+        try:
+            told = {name: value.decode() for name, value in record.headers}
+            place = told["topic"], int(told["partition"]), int(told["offset"])
+            if told["reason"] == _RESENT:
+                retired.add(place)
+                continue
+            source = Source(*place, int(told["timestamp"]), record.key, record.value)
+            letter = Letter(told["reason"], told["message"], source, "truncated" in told, [])
+        except (KeyError, ValueError, AttributeError):
+            continue  # not ours
+        letters.setdefault(place, letter).copies.append(place_of(record))
+    for letter in letters.values():
+        letter.resent = not retired.isdisjoint(letter.copies)
+    return letters
+
+
+async def resend(producer: Any, topics: Topics, letters: Iterable[Letter]) -> None:
+    """Through the inbox with their first timestamps, so that an old arrival is still stale."""
+    events: defaultdict[int, list[Message]] = defaultdict(list)
+    markers: defaultdict[int, list[Message]] = defaultdict(list)
+    for letter in letters:
+        source, (topic, partition, offset) = letter.source, letter.copies[0]
+        is_outcome = source.topic == topics.outcomes or (
+            source.topic != topics.arrivals and b'"result"' in (source.value or b"")
+        )
+        # Its new origin is the letter, so that a second refusal is told from the first.
+        again = Source(topic, partition, offset, source.timestamp, source.key, source.value)
+        events[partition].append(to_inbox("outcome" if is_outcome else "arrival", again))
+        told = {"topic": topic, "partition": partition, "offset": offset, "reason": _RESENT}
+        markers[partition].append((None, None, [(k, str(v).encode()) for k, v in told.items()]))
+    await publish(producer, [(topics.inbox, *parcel) for parcel in events.items()])
+    await publish(producer, [(topics.dead_letters, *parcel) for parcel in markers.items()])

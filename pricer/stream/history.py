@@ -1,0 +1,63 @@
+"""What one partition's topics say happened between two sets of offsets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from aiokafka import TopicPartition
+
+from pricer.engine.recorded import Log
+from pricer.events import DeadLetter, Envelope, Quote, Refusal, Source
+from pricer.stream import kafka
+from pricer.stream.dead_letters import Letter, Place, place_of
+from pricer.stream.intake import Intake, quotes_in
+from pricer.stream.publisher import Message
+from pricer.stream.settings import Topics
+from pricer.stream.store import Offsets
+
+Event = TypeVar("Event")
+
+
+@dataclass(slots=True)
+class History:
+    log: Log  # its arrivals are the ones that have a quote
+    unanswered: list[Envelope]
+    refused: list[DeadLetter]
+    misplaced: dict[int, list[Message]]
+
+
+async def read_history(
+    reader: Any,
+    topics: Topics,
+    number: int,
+    partitions: int,
+    starts: Offsets,
+    ends: Offsets,
+    letters: Mapping[Place, Letter],
+) -> History:
+    """An event that the workers refused stays refused, though it might pass now."""
+    intake = Intake(topics, number, partitions)
+    quotes: dict[bytes, Quote] = {}
+    for topic in (*topics.inputs, topics.quotes):
+        tp = TopicPartition(topic, number)
+        async for records in kafka.read_range(reader, tp, starts[topic], ends[topic]):
+            if topic == topics.quotes:
+                quotes.update((record.value, quote) for quote, record in quotes_in(records))
+            else:
+                intake.read(topic, records)
+
+    def accepted(events: list[tuple[Event, Envelope]]) -> list[tuple[Event, Envelope]]:
+        for _, envelope in events:
+            if letter := letters.get(place_of(envelope)):
+                reason = cast(Refusal, letter.reason)
+                intake.unreadable.append(DeadLetter(Source.of(envelope), reason, letter.message))
+        return [event for event in events if place_of(event[1]) not in letters]
+
+    log = Log(quotes=list(quotes.values()), outcomes=accepted(intake.outcomes))
+    quoted, unanswered = {(quote.product, quote.id) for quote in log.quotes}, []
+    for arrival, envelope in accepted(intake.arrivals):
+        if (arrival.product, arrival.id) in quoted:
+            log.arrivals.append((arrival, envelope))
+        else:
+            unanswered.append(envelope)
+    return History(log, unanswered, intake.unreadable, intake.misplaced)

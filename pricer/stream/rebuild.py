@@ -1,0 +1,117 @@
+"""Restores Redis from an export and the topics. It applies the recorded quotes and never draws."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from aiokafka import TopicPartition
+
+from pricer.catalog import Catalog
+from pricer.engine.core import Batch, Engine
+from pricer.engine.recorded import Log
+from pricer.engine.state import Snapshot
+from pricer.errors import ServiceError
+from pricer.stream import kafka, recovery
+from pricer.stream.backup import import_state
+from pricer.stream.dead_letters import Letter, Place, place_of, read_letters
+from pricer.stream.history import read_history
+from pricer.stream.intake import NOT_AN_ORIGIN, Origin, to_inbox
+from pricer.stream.outbox import Outbox
+from pricer.stream.publisher import Message
+from pricer.stream.services import Services
+from pricer.stream.store import FORMAT, Layout, Offsets, Stored
+from pricer.times import wall_clock
+
+
+async def rebuild(
+    services: Services, catalog: Catalog, exported: list[Stored] | None, replace: bool
+) -> Counter[str]:
+    """With no export it starts from the topics' first records, which must all still be there."""
+    if running := await services.workers_running():
+        raise ServiceError(f"Stop the workers first: the group still has {running}.")
+    topics, count = services.topics, services.partitions
+    start = exported or [Stored(0, {}, Snapshot(), b"") for _ in range(count)]
+    for number, stored in enumerate(start):
+        stored.offsets = {t: stored.offsets.get(t, 0) for t in (*topics.inputs, topics.quotes)}
+        wanted = {TopicPartition(topic, number): at for topic, at in stored.offsets.items()}
+        for tp, (first, end) in (await services.ranges(list(wanted))).items():
+            if not first <= wanted[tp] <= end:
+                raise ServiceError(
+                    f"There is a gap: {tp.topic} partition {number} is needed from offset "
+                    f"{wanted[tp]}, but Kafka holds {first} to {end}. Use a later export."
+                )
+    layout = Layout(FORMAT, count, catalog.currency.code, catalog.currency.decimals)
+    await import_state(services.store, layout, start, replace)
+
+    past = _Past(await read_letters(services.reader, topics), await _last_rerouted(services))
+    done: Counter[str] = Counter()
+    for number in range(count):
+        done += await _rebuild_partition(services, catalog, number, past)
+    return done
+
+
+@dataclass
+class _Past:
+    """What the workers had decided, so that the rebuild decides the same."""
+
+    letters: dict[Place, Letter]
+    rerouted: dict[tuple[str, int, int], int]  # by topic, partition and destination: last offset
+
+    def unsent(self, destination: int, messages: list[Message]) -> list[Message]:
+        return [
+            message
+            for message in messages
+            for at in [Origin.of(message[2])]
+            if at.offset > self.rerouted.get((at.topic, at.partition, destination), -1)
+        ]
+
+
+async def _last_rerouted(services: Services) -> dict[tuple[str, int, int], int]:
+    last: dict[tuple[str, int, int], int] = {}
+    async for record in kafka.read_topic(services.reader, services.topics.inbox):
+        with suppress(*NOT_AN_ORIGIN):
+            at = Origin.of(record.headers)
+            route = at.topic, at.partition, record.partition
+            last[route] = max(last.get(route, -1), at.offset)
+    return last
+
+
+async def _rebuild_partition(
+    services: Services, catalog: Catalog, number: int, past: _Past
+) -> Counter[str]:
+    topics = services.topics
+    claim, stored = await services.store.claim(number)
+    starts, clock = stored.offsets, stored.snapshot.progress.clock
+    outbox = Outbox.unpack(stored.outbox)
+    await recovery.finish_outbox(services, catalog, number, outbox, starts[topics.quotes], clock)
+
+    now = wall_clock()
+    ranges = await services.ranges([TopicPartition(topic, number) for topic in starts])
+    ends = {tp.topic: end for tp, (_, end) in ranges.items()}
+    history = await read_history(
+        services.reader, topics, number, services.partitions, starts, ends, past.letters
+    )
+    # What no worker had dealt with goes back to them.
+    unanswered = [to_inbox("arrival", envelope) for envelope in history.unanswered]
+    unsent = [(topics.inbox, to, past.unsent(to, sent)) for to, sent in history.misplaced.items()]
+    await services.send([*unsent, (topics.inbox, number, unanswered)])
+
+    engine = Engine(catalog, stored.snapshot, owns=lambda name: False)
+
+    async def apply(batch: Batch, offsets: Offsets) -> None:
+        outputs, changes = engine.step(batch)
+        outputs.dead_letters = [
+            letter for letter in outputs.dead_letters if place_of(letter.source) not in past.letters
+        ]
+        await services.send(Outbox.of(outputs).parcels(topics, number))
+        await claim.commit(claim.prepare(changes, offsets, b""))
+
+    log = history.log
+    quotes = [quote for quote in log.quotes if quote.ts >= clock]  # the export has the older ones
+    for batch in Log(log.arrivals, quotes, log.outcomes).batches():
+        await apply(batch, starts)
+    closing = Batch(now, watermark=now, unreadable=history.refused)
+    closing.rerouted = len(unanswered) + sum(map(len, history.misplaced.values()))
+    closing.repeated = len(log.arrivals) - engine.adopted
+    await apply(closing, ends)
+    return Counter(quotes=engine.adopted, outcomes=len(log.outcomes), unanswered=len(unanswered))

@@ -1,0 +1,184 @@
+"""Downtime, lost state, lost input, and getting the state back."""
+
+import asyncio
+import json
+import sys
+import time
+
+import redis
+from aiokafka.admin import RecordsToDelete
+
+from pricer.stream import kafka
+from scripts.servers import Redis
+from tests.faults import crashing_worker
+from tests.live import eventually
+
+TRAFFIC = "traffic --buyers 600 --rate 2000 --silent 0.3 --delay 0.05".split()
+
+
+def arrival(id, **fields):
+    return {"id": id, "product": "palm", **fields}
+
+
+def outcome(id, result="bought"):
+    return {"id": id, "product": "palm", "result": result}
+
+
+def books(live):
+    found = live.status()
+    for product in found["products"]:
+        for row in product["prices"]:
+            del row["probability"]  # a rebuilt product plans afresh
+    return found["products"], found["inputs"]
+
+
+def wipe(live):
+    client = redis.Redis.from_url(live.settings.redis)
+    client.delete(*client.keys(f"{live.settings.namespace}:*"))
+
+
+def all_settled(live):
+    eventually(lambda: not any(p["pending_offers"] for p in live.status()["products"]))
+
+
+def delete_records(live, topic):
+    async def delete():
+        async with (
+            kafka.admin_client(live.settings) as admin,
+            kafka.reader(live.settings) as reader,
+        ):
+            ends = await reader.end_offsets(await kafka.partitions_of(reader, [topic]))
+            await admin.delete_records({tp: RecordsToDelete(end) for tp, end in ends.items()})
+
+    asyncio.run(delete())
+
+
+def test_downtime_makes_no_false_refusals(live):
+    live.set_defaults(window="3s", remember="0s", stale_after="2s")
+    worker = live.worker(launcher=[sys.executable, crashing_worker.__file__])
+    live.send(live.topics.arrivals, *map(arrival, "abc"))
+    prices = [quote["price"] for quote in live.quotes(3)]
+    (worker.folder / "fault").write_text("after-commit SIGKILL")
+    live.send(live.topics.arrivals, arrival("committed but never published"))
+    worker.process.wait(10)
+
+    time.sleep(4)
+    live.send(live.topics.arrivals, *(arrival(f"unanswered {n}") for n in range(8000)))
+    live.send(live.topics.outcomes, *[outcome("c", "declined")] * 20_000, outcome("a"))
+    live.send(
+        live.topics.outcomes,
+        outcome("b"),
+        key=None,
+        partition=(kafka.partition_of("palm", 4) + 1) % 4,
+    )
+    time.sleep(2)
+    worker.start()
+    assert len(live.quotes(8004)) == 8004
+    live.settled(28_008)
+    all_settled(live)
+    palm = live.status("palm")
+    assert (palm["offers"], palm["sales"], palm["revenue"]) == (3, 2, sum(prices[:2]))
+
+
+def test_lost_state_is_refused_then_rebuilt(live):
+    live.set_defaults(window="1s")
+    worker, export = live.worker(), live.folder / "state.jsonl"
+    live.json(*TRAFFIC)
+    live.send(live.topics.arrivals, arrival("before", buyer="ann"), b"garbage")
+    live.quotes(601)
+    assert live.run("export", export).returncode == 0
+    live.json(*TRAFFIC)
+    live.send(
+        live.topics.arrivals, arrival("after", buyer="ann"), arrival("before"), b"{", key=None
+    )
+    live.send(
+        live.topics.outcomes, outcome("before"), outcome("after"), outcome("orphan"), key=None
+    )
+    eventually(lambda: live.status()["inputs"]["dead_lettered"] == 3)
+    all_settled(live)
+    before, quotes = books(live), live.quotes()
+
+    assert "Stop the workers" in live.run("rebuild", export, "--replace").stderr
+    wipe(live)
+    assert worker.process.wait(20) == 1
+    assert "Redis is empty or behind" in worker.log()
+    assert live.run("import", export).returncode == 0
+    assert "Redis is empty or behind" in live.run("worker").stderr
+    assert "--replace" in live.run("rebuild", export).stderr
+
+    for source in ([export], []):
+        assert live.json("rebuild", *source, "--replace")["unanswered"] == 0
+        assert books(live) == before
+    assert live.quotes() == quotes
+
+    live.send(live.topics.arrivals, arrival("while down", buyer="ann"))
+    assert live.json("rebuild", export, "--replace")["unanswered"] == 1
+    worker.start()
+    by_id = {quote["id"]: quote for quote in live.quotes(len(quotes) + 1)}
+    assert by_id["while down"]["price"] == by_id["before"]["price"]
+    assert len(live.records(live.topics.dead_letters)) == 3
+
+
+def test_an_export_comes_back_whole_and_a_damaged_one_is_refused(live):
+    worker = live.worker()
+    live.send(live.topics.outcomes, *(outcome(str(n)) for n in range(2500)), outcome("early"))
+    live.settled(2501)
+    live.send(live.topics.arrivals, *(arrival(str(n), buyer=f"b{n}") for n in range(3000)))
+    live.settled(5501)
+    worker.terminate()
+    first, second = live.folder / "first.jsonl", live.folder / "second.jsonl"
+    live.run("export", first)
+    lines = first.read_text().splitlines(keepends=True)
+    assert json.loads(lines[0])["format"] == 1
+    assert any('"archived"' in line for line in lines)
+
+    for damaged, why in [
+        (lines[:-1], "cut short"),
+        (lines[:-2] + lines[-1:], "missing"),
+        ([lines[0].replace('"format":1', '"format":9'), *lines[1:]], "Upgrade"),
+    ]:
+        second.write_text("".join(damaged))
+        done = live.run("import", second, "--replace")
+        assert (done.returncode, why in done.stderr) == (2, True)
+    wipe(live)
+    live.run("import", first)
+    live.run("export", second)
+    assert second.read_text() == first.read_text()
+    worker.start()
+    live.send(live.topics.outcomes, outcome("0"), outcome("2999"))
+    assert live.settled(5503)["inputs"]["duplicate"] == 1
+
+
+def test_lost_input_is_refused_until_it_is_accepted(live):
+    worker, export = live.worker(), live.folder / "state.jsonl"
+    live.send(live.topics.arrivals, arrival("a"))
+    live.quotes(1)
+    live.run("export", export)
+    worker.terminate()
+    live.send(live.topics.outcomes, outcome("a"))
+    delete_records(live, live.topics.outcomes)
+
+    done = live.run("worker")
+    assert (done.returncode, "events were deleted" in done.stderr) == (1, True)
+    done = live.run("rebuild", export, "--replace")
+    assert (done.returncode, "There is a gap" in done.stderr) == (1, True)
+    live.worker("--accept-loss")
+    live.send(live.topics.outcomes, outcome("a"))
+    eventually(lambda: live.status("palm")["sales"] == 1)
+
+
+def test_a_long_outage_turns_health_red_and_then_exits(live):
+    server = live.enter_context(Redis())
+    live.variables["PRICER_REDIS"] = server.url
+    worker = live.worker("--patience", 15)
+    server.kill()
+    eventually(lambda: not worker.ready(), 14)
+    assert worker.process.poll() is None
+    assert worker.process.wait(20) == 1
+    assert "No progress for 15 s" in worker.log()
+
+
+def test_a_redis_that_evicts_is_refused(live):
+    server = live.enter_context(Redis("--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"))
+    done = live.run("worker", "--redis", server.url)
+    assert (done.returncode, "noeviction" in done.stderr) == (1, True)
