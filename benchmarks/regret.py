@@ -96,9 +96,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     curves = chosen_curves(options)
-    print(
-        f"{len(curves)} curves, {options.runs} runs of {options.buyers:,} buyers, {options.feedback}"
-    )
+    print(f"{len(curves)} curves, {options.runs} runs of {options.buyers:,}, {options.feedback}")
     with ProcessPoolExecutor(options.jobs) as pool:
         for name in ["auto", *(name for name in options.names if name != "auto")]:
             for settings in PEERS[name].grid if options.tune and name in PEERS else [{}]:

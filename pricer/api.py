@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,7 +18,7 @@ from pricer.engine.ledger import Ledger
 from pricer.engine.seller import Seller
 from pricer.engine.summary import summarise
 from pricer.engine.ticket import Ticket
-from pricer.errors import InputError
+from pricer.errors import InputError, suggest
 from pricer.events import Arrival, Outcome, Reason, Result
 from pricer.times import Time, instant, wall_clock
 
@@ -138,6 +139,27 @@ class Pricer:
         record = self._book.record
         for ticket, sold in zip(self._recall(ids.tolist()), bought.tolist(), strict=True):
             record(ticket, _BOUGHT if sold else _DECLINED)
+
+    def warm_start(self, log: str | Path, *, weight: float = 1000, **columns: str) -> None:
+        """Start from a log's evidence, counted as at most `weight` offers.
+
+        It replaces any history loaded before. Other keywords name columns, like `price="bid"`.
+        In a log of several products, the one with this pricer's `name` is used.
+        """
+        from pricer.offline.logs.columns import parse_mapping
+        from pricer.offline.logs.read import read_log
+        from pricer.offline.logs.table import Dialect
+        from pricer.offline.replay.starting import history
+
+        product = self._seller.product
+        reading = read_log([Path(log)], Dialect(parse_mapping(map("=".join, columns.items()))))
+        logs = {each.name: each for each in reading.products}
+        if len(logs) > 1 and product.name not in logs:
+            raise InputError(
+                f"{log} has no product {product.name!r}. {suggest(product.name, logs)}"
+            )
+        found = logs.get(product.name, reading.products[0])
+        self._seller.load_history(history(found, reading, product, weight))
 
     def summary(self, *, ts: Time | None = None) -> dict[str, Any]:
         """Offers, sales and revenue so far, beside what the best fixed price would have earned."""

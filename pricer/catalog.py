@@ -30,6 +30,8 @@ DEFAULTS: dict[str, Any] = {
     "stale_after": "30s",
 }
 _TOP_LEVEL = ("currency", "decimals", "seed", "defaults", "products")
+# To TOML, [49,90, 59,95] is four prices.
+_DECIMAL_COMMAS = re.compile(r"^[ \t]*prices *= *\[(?=[^]#]*\d,\d\d)[^]#]*\d,\s+\d", re.MULTILINE)
 
 T = TypeVar("T")
 
@@ -81,7 +83,13 @@ class Table:
 
 def load_catalog(path: Path) -> Catalog:
     try:
-        return parse_catalog(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        if doubtful := _DECIMAL_COMMAS.search(text):
+            raise InputError(
+                f"line {text.count(chr(10), 0, doubtful.start()) + 1}: prices: a comma may be "
+                "inside a number. Write 1299.50, and put a space after each comma between prices."
+            )
+        return parse_catalog(tomllib.loads(text))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:

@@ -71,6 +71,22 @@ class NextPrice(Struct):
     ts: int
 
 
+class PastCounts(Struct):
+    price: Amount
+    offers: Amount
+    sales: Amount
+
+
+class History(Struct, tag="history"):
+    """Evidence from a log. It replaces the product's earlier history, so it can be sent twice."""
+
+    product: Name
+    counts: list[PastCounts]
+
+
+Command = History
+
+
 class Envelope(Protocol):
     """An event as the broker holds it."""
 

@@ -46,3 +46,10 @@ def instant(value: Time) -> int:
 
 def rfc3339(ts: int) -> str:
     return datetime.fromtimestamp(ts / 1000, UTC).isoformat(timespec="seconds")
+
+
+def time_or_ago(text: str) -> int:
+    """A time, or a duration before now."""
+    if re.fullmatch(f"({_PART})+", text):
+        return wall_clock() - duration(text)
+    return instant(int(text) if text.isdigit() else text)

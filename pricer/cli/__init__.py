@@ -7,7 +7,17 @@ import traceback
 
 import typer
 
-from pricer.cli import backup, dead_letters, demo, simulate, status, traffic, worker
+from pricer.cli import (
+    backup,
+    dead_letters,
+    demo,
+    replay,
+    simulate,
+    status,
+    traffic,
+    warm_start,
+    worker,
+)
 from pricer.errors import InputError, ServiceError
 
 app = typer.Typer(
@@ -17,12 +27,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
     rich_markup_mode=None,
 )
-for command in (demo.demo, worker.worker, traffic.traffic, status.status, simulate.simulate):
-    app.command()(command)
-app.command("dead-letters")(dead_letters.dead_letters)
-app.command("export")(backup.export)
-app.command("import")(backup.import_)
-app.command("rebuild")(backup.rebuild)
+for command in (
+    demo.demo,
+    simulate.simulate,
+    replay.replay,
+    worker.worker,
+    status.status,
+    traffic.traffic,
+    traffic.rehearse,
+    warm_start.warm_start,
+    dead_letters.dead_letters,
+    backup.export,
+    backup.import_,
+    backup.rebuild,
+):
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 
 def main() -> None:

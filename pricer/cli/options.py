@@ -1,9 +1,9 @@
 """Options that several commands share."""
 
 import functools
-import inspect
 import os
 from collections.abc import Callable, Coroutine
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -59,29 +59,41 @@ def read_prices(text: str) -> list[float]:
     return [finest.major(price) for price in product.prices]
 
 
-def connected(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, `settings`, into the connection options."""
+def with_options(
+    command: Callable[..., Any], name: str, options: list[Parameter], build: Callable[..., Any]
+) -> Callable[..., Any]:
+    """Typer has no option groups: swap one parameter for the options that `build` makes it from."""
 
     @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        # Passwords have no flags, since other users of the machine can read those.
-        flags = {variable_for(name): given.pop(name) for name in _CONNECTION}
-        settings = Settings.from_variables({**os.environ, **flags})
-        command(settings, **given)
+    def expanded(**given: Any) -> None:
+        built = build(**{option.name: given.pop(option.name) for option in options})
+        command(**{name: built}, **given)
 
-    own = list(inspect.signature(command).parameters.values())[1:]
-    shared = [
-        inspect.Parameter(
+    own = [each for each in signature(command).parameters.values() if each.name != name]
+    parameters = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in own + options]
+    expanded.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {each.name: each.annotation for each in parameters}
+    return expanded
+
+
+def connected(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn a command's `settings` parameter into the connection options."""
+
+    def build(**flags: str) -> Settings:
+        # Passwords have no flags, since other users of the machine can read those.
+        given = {variable_for(name): value for name, value in flags.items()}
+        return Settings.from_variables({**os.environ, **given})
+
+    options = [
+        Parameter(
             name,
-            inspect.Parameter.KEYWORD_ONLY,
+            Parameter.KEYWORD_ONLY,
             default=getattr(Settings, name),
             annotation=Annotated[str, Option(envvar=variable_for(name), help=help)],
         )
         for name, help in _CONNECTION.items()
     ]
-    with_options.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in own + shared}
-    return with_options
+    return with_options(command, "settings", options, build)
 
 
 def run(job: Coroutine[Any, Any, T]) -> T:

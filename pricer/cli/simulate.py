@@ -3,16 +3,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from pricer.cli.log_options import reads_a_log
 from pricer.cli.options import AsJson, Cost, Policies, Prices, ReportFile, Seed, read_prices
 from pricer.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from pricer.offline.curves import Curve
+    from pricer.offline.logs.table import Dialect
 
 _DEFAULT_POLICIES = ["auto", "thompson", "ucb-hoeffding", "etc"]
 
 
+@reads_a_log
 def simulate(
+    dialect: "Dialect",
     policy: Policies = None,
     distribution: Annotated[
         str | None,
@@ -43,7 +47,7 @@ def simulate(
     from pricer.offline.wording import percent_range
 
     policies = {text: read_policy(text, buyers) for text in policy or _DEFAULT_POLICIES}
-    markets = _markets(distribution, valuations, curves, prices)
+    markets = _markets(distribution, valuations, curves, prices, dialect)
     if only is not None:
         names = [market.name for market in markets]
         if only not in names:
@@ -91,13 +95,17 @@ def simulate(
 
 
 def _markets(
-    distribution: str | None, valuations: Path | None, curves: Path | None, prices: str | None
+    distribution: str | None,
+    valuations: Path | None,
+    curves: Path | None,
+    prices: str | None,
+    dialect: "Dialect",
 ) -> "list[Curve]":
     import numpy as np
 
     from pricer.offline.curves import Curve, read_curves
+    from pricer.offline.logs.read import read_panels
     from pricer.offline.markets import Market, named_market, price_grid
-    from pricer.offline.valuations import read_valuations
 
     if sum(source is not None for source in (distribution, valuations, curves)) > 1:
         raise InputError("Give only one of --distribution, --valuations and --curves.")
@@ -108,7 +116,7 @@ def _markets(
     listed = read_prices(prices) if prices else None
     markets: dict[str, Market]
     if valuations:
-        markets = {name or valuations.stem: m for name, m in read_valuations(valuations).items()}
+        markets = dict(read_panels(valuations, dialect))
     else:
         name = distribution or "lognormal"
         markets = {name: named_market(name, listed or [100])}

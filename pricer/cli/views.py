@@ -1,8 +1,10 @@
 """What the commands print. Users' text is never read as markup."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec import json
 from rich import box
@@ -12,9 +14,12 @@ from rich.table import Table
 from rich.text import Text
 
 from pricer.engine.state import Inputs
-from pricer.engine.summary import Interval, PriceSummary, Summary
-from pricer.offline.wording import amount, percent_range
+from pricer.engine.summary import Interval, Summary
+from pricer.offline.wording import amount, overview_table, price_table
 from pricer.times import rfc3339
+
+if TYPE_CHECKING:
+    from pricer.offline.replay.answer import Answer
 
 _MOST_IN_DETAIL = 20
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -57,18 +62,31 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
 def summaries(products: Sequence[Summary]) -> RenderableType:
     if len(products) <= _MOST_IN_DETAIL:
         return Group(*map(_detail, products))
-    rows = [
-        (
-            s.product,
-            f"{s.offers:,}",
-            f"{s.sales:,}",
-            *map(amount, (s.revenue, s.best_fixed_revenue.estimate, s.best_price)),
-        )
-        for s in products
-    ]
-    return Group(
-        table(("Product", "Offers", "Sales", "Revenue", "Best fixed", "Best price"), rows), ""
-    )
+    return Group(table(*overview_table(products)), "")
+
+
+def replayed(answers: "Sequence[Answer]", notes: Sequence[str]) -> RenderableType:
+    parts: list[RenderableType] = []
+    named = [answer for answer in answers if answer.basis != "insufficient"]
+    if len(named) <= _MOST_IN_DETAIL:
+        for answer in answers if len(answers) <= _MOST_IN_DETAIL else named:
+            s = answer.summary
+            parts += [Text(plain(f"{s.product}: {answer.decision}"), style="bold"), *_lines(s)]
+            parts += [
+                part for each in (price_table(s), *answer.tables()) for part in (table(*each), "")
+            ]
+    else:
+        parts += [table(*overview_table([answer.summary for answer in named])), ""]
+        if observed := sum(answer.basis == "observational" for answer in named):
+            parts.append(
+                f"{observed:,} of these are observational: their prices may not be random."
+            )
+    if len(answers) > _MOST_IN_DETAIL:
+        why = Counter(answer.decision for answer in answers if answer.basis == "insufficient")
+        parts += [f"{count:,} products: {decision}" for decision, count in why.most_common()]
+        total = round(sum(answer.summary.total_revenue for answer in answers), 6)
+        parts.append(f"Total revenue of all {len(answers):,} products: {amount(total)}.")
+    return Group(*parts, *map(plain, notes))
 
 
 def inputs(counts: Inputs, watermark: int) -> str:
@@ -87,7 +105,7 @@ def shop_floor(products: Sequence[Summary], served: int, buyers: int) -> Rendera
         busiest = max(row.offers for row in s.prices) or 1
         bars = "".join(_BARS[-(-8 * row.offers // busiest)] for row in s.prices)
         spread = f"{s.prices[0].price:>5.0f} {bars} {s.prices[-1].price:<4.0f}"
-        share = _share(s.revenue, s.best_fixed_revenue.estimate)
+        share = _share(s.revenue, s.best_fixed_revenue.estimate if s.best_fixed_revenue else 0)
         rows.append((s.product, spread, amount(s.best_price), amount(s.revenue), share))
     headings = "Product", "Offers by price", "Best so far", "Revenue", "Of best fixed"
     return Group(Text(f"Buyer {served:,} of {buyers:,}\n", style="bold"), table(headings, rows, 2))
@@ -110,43 +128,31 @@ def against_truth(
 
 
 def _detail(s: Summary) -> RenderableType:
-    best = "no best price yet" if s.best_price is None else f"best price {amount(s.best_price)}"
-    lines = [f"{s.sales:,} sales from {s.offers:,} offers"]
-    lines.append(_against_best("Revenue", s.revenue, s.best_fixed_revenue))
-    if isinstance(s.margin, float) and isinstance(s.best_fixed_margin, Interval):
-        lines.append(_against_best("Margin", s.margin, s.best_fixed_margin))
+    best = "no best price yet"
+    if s.best_price is not None:
+        best = f"best price {amount(s.best_price)} {s.currency}"
+    title = Text(f"{plain(s.product)}: {best}", style="bold")
+    return Group(title, *_lines(s), table(*price_table(s), text_columns=0), "")
+
+
+def _lines(s: Summary) -> list[str]:
+    lines = [f"{s.sales:,} sales from {s.offers:,} offers"] if s.offers or not s.sales else []
+    lines.append(f"Revenue {amount(s.revenue)}{_beside(s.best_fixed_revenue)}")
+    if isinstance(s.margin, float):
+        lines.append(f"Margin {amount(s.margin)}{_beside(s.best_fixed_margin or None)}")
     if s.pending_offers or s.total_revenue != s.revenue:
         lines.append(
             f"Total revenue {amount(s.total_revenue)}, with {amount(s.pending_revenue)} from "
             f"{s.pending_offers:,} pending offers and {amount(s.excluded_revenue)} excluded"
         )
-    headings = "Price", "Offers", "Sales", "Revenue", "Demand (95%)", "Chance best", "Plan"
-    return Group(
-        Text(f"{plain(s.product)}: {best} {s.currency * (s.best_price is not None)}", style="bold"),
-        *lines,
-        *s.notes,
-        table(headings, map(_price_row, s.prices), text_columns=0),
-        "",
-    )
+    return lines + s.notes
 
 
-def _against_best(what: str, earned: float, best: Interval) -> str:
-    return (
-        f"{what} {amount(earned)}; best fixed price {amount(best.estimate)} "
-        f"(95%: {best.low:,.0f} to {best.high:,.0f})"
-    )
-
-
-def _price_row(row: PriceSummary) -> tuple[str, ...]:
-    return (
-        amount(row.price) + ("" if row.listed else " (retired)"),
-        f"{row.offers:,}",
-        f"{row.sales:,}",
-        amount(row.revenue),
-        percent_range(row.demand, 1),
-        f"{row.chance_best:.0%}",
-        f"{row.probability:.0%}" if row.probability else "",
-    )
+def _beside(best: Interval | None) -> str:
+    if best is None:
+        return ""
+    unsure = f" (95%: {best.low:,.0f} to {best.high:,.0f})" if best.low < best.high else ""
+    return f"; the best fixed price would have earned {amount(best.estimate)}{unsure}"
 
 
 def _share(part: float, whole: float) -> str:

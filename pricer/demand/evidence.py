@@ -34,6 +34,13 @@ class Evidence:
             prices, margins, offers, sales, sales * margins, sales.copy(), nothing, nothing.copy()
         )
 
+    def add(self, offers: Array, sales: Array) -> None:
+        """Count offers whose sales were one unit at the full price."""
+        self.offers += offers
+        self.sales += sales
+        self.squares += sales
+        self.reward += sales * self.margins
+
     def row(self, index: int) -> "Evidence":
         counts = self.offers, self.sales, self.reward, self.squares, self.weighted, self.pending
         return Evidence(self.prices, self.margins, *(each[index, None] for each in counts))
@@ -46,5 +53,5 @@ class Evidence:
     @property
     def mean_reward(self) -> Array:
         """Reward per offer, scaled so that a sale at the top price is 1. Untried prices have 0."""
-        mean: Array = self.reward / (np.maximum(self.offers, 1) * self.margins[-1])
+        mean: Array = self.reward / (np.maximum(self.offers, 1e-9) * self.margins[-1])
         return mean

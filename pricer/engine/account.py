@@ -10,6 +10,8 @@ from pricer.demand.evidence import Evidence
 from pricer.engine.ticket import Ticket
 from pricer.money import Currency
 
+_HISTORY_LASTS = 4  # it counts half once there are this many live offers for each of its own
+
 
 class Arm(Struct, gc=False, omit_defaults=True):
     """The evidence at one price."""
@@ -59,6 +61,7 @@ class Totals(NamedTuple):
 
 class Account(Struct, omit_defaults=True):
     arms: dict[int, Arm] = {}  # by price, so that the price list can change
+    history: dict[int, tuple[float, float]] = {}  # offers and sales from a log, by price
     plan: StoredPlan | None = None
     offered: int = 0
     learned: int = 0  # offers numbered below this have left the pending queue
@@ -95,4 +98,11 @@ class Account(Struct, omit_defaults=True):
             ]
         )
         listed = np.array(prices)
-        return Evidence(listed / scale, (listed - cost) / scale, *columns.T[:, None])
+        evidence = Evidence(listed / scale, (listed - cost) / scale, *columns.T[:, None])
+        if self.history:
+            offers, sales = np.array([self.history.get(price, (0, 0)) for price in prices]).T
+            # It fades as live offers come, so a biased history cannot mislead for good.
+            weight = _HISTORY_LASTS * offers.sum() + 1e-9
+            kept = weight / (weight + self.learned)
+            evidence.add(kept * offers, kept * sales)
+        return evidence

@@ -17,6 +17,7 @@ from pricer.errors import InputError
 from pricer.events import (
     Arrival,
     Chance,
+    Command,
     DeadLetter,
     Envelope,
     NextPrice,
@@ -38,6 +39,7 @@ class Batch:
     # These hold once the batch has been read. See `Progress`.
     watermark: int = 0
     horizon: int = 0
+    commands: Sequence[tuple[Command, Envelope]] = ()
     # Records that the driver has dealt with, for the accounts.
     unreadable: Sequence[DeadLetter] = ()
     rerouted: int = 0
@@ -59,9 +61,10 @@ class Engine:
         catalog: Catalog,
         snapshot: Snapshot | None = None,
         owns: Callable[[str], bool] = lambda product: True,
+        announces: bool = True,
     ) -> None:
         snapshot = snapshot or Snapshot()
-        self.catalog = catalog
+        self.catalog, self._announces = catalog, announces
         self.progress = snapshot.progress
         self.adopted = 0  # recorded quotes that were new to it
         self.ledger = Ledger()
@@ -81,6 +84,8 @@ class Engine:
         progress.inputs.duplicate += batch.repeated
         progress.inputs.dead_lettered += len(batch.unreadable)
         self._outputs = Outputs(dead_letters=list(batch.unreadable))
+        for command, envelope in batch.commands:
+            self._obey(command, envelope)
         if batch.recorded:
             self._adopt(batch.recorded)
         if batch.arrivals:
@@ -89,7 +94,8 @@ class Engine:
             self._join(batch.outcomes)
         if batch.watermark > progress.watermark or batch.horizon > progress.horizon:
             self._advance(batch.watermark, batch.horizon)
-        self._announce()
+        if self._announces:
+            self._announce()
         return self._outputs, self._changes()
 
     def seller(self, name: str) -> Seller | None:
@@ -98,6 +104,15 @@ class Engine:
             book = self.books.get(name) or self._open_book(name, Account())
             seller = self._sellers[name] = Seller(product, book, self.catalog.seed)
         return seller
+
+    def _obey(self, command: Command, envelope: Envelope) -> None:
+        if (seller := self.seller(command.product)) is None:
+            self._reject_product(command.product, envelope)
+        elif seller.load_history(command):
+            self.progress.inputs.applied += 1
+            self._touched[command.product] = seller.book
+        else:
+            self.progress.inputs.duplicate += 1
 
     def _quote(self, arrivals: Sequence[tuple[Arrival, Envelope]]) -> None:
         known, sellers = [], self._sellers

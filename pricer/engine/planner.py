@@ -40,6 +40,9 @@ class Planner:
         moved = sum(share for other, share in self._choices if min(max(other, low), high) == price)
         return price, min(moved, 1.0)
 
+    def think_again(self) -> None:
+        self._plan.until_offered = 0
+
     def favourite(self) -> int:
         self.draw()
         return max(self._choices, key=lambda choice: choice[1])[0]

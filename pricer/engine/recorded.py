@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pricer.engine.core import Batch
-from pricer.events import Arrival, Envelope, Outcome, Quote
+from pricer.events import Arrival, Command, Envelope, Outcome, Quote
 
 _STEP = 5000
 
@@ -15,6 +15,7 @@ class Log:
     arrivals: list[tuple[Arrival, Envelope]] = field(default_factory=list)
     quotes: list[Quote] = field(default_factory=list)  # in the order that they were made
     outcomes: list[tuple[Outcome, Envelope]] = field(default_factory=list)
+    commands: list[tuple[Command, Envelope]] = field(default_factory=list)
 
     def batches(self) -> Iterator[Batch]:
         """Quotes and outcomes side by side in time, since a forgotten id may be used again."""
@@ -27,7 +28,7 @@ class Log:
             recorded = [(quote, buyers.get((quote.product, quote.id))) for quote in quotes]
             yield Batch(quotes[-1].ts, outcomes=outcomes[done:due], recorded=recorded)
             done = due
-        yield Batch(0, outcomes=outcomes[done:])
+        yield Batch(0, outcomes=outcomes[done:], commands=self.commands)
 
 
 def _sent(outcome: tuple[Outcome, Envelope]) -> int:

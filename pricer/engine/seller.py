@@ -5,7 +5,7 @@ from pricer.engine.book import Book
 from pricer.engine.keys import buyer_key
 from pricer.engine.planner import Planner
 from pricer.engine.ticket import Ticket
-from pricer.events import Reason
+from pricer.events import History, Reason
 
 Choice = tuple[int | None, float | None, Reason]
 
@@ -52,6 +52,18 @@ class Seller:
             ticket.keep_until = max(ticket.keep_until, ts + product.sticky)
         book.open_offer(ticket)
         return ticket
+
+    def load_history(self, history: History) -> bool:
+        """False if the product already has exactly this history."""
+        minor, account = self.product.currency.minor, self.book.account
+        counts = {
+            minor(row.price): (row.offers, min(row.sales, row.offers)) for row in history.counts
+        }
+        if counts == account.history:
+            return False
+        account.history = counts
+        self.planner.think_again()
+        return True
 
     def _choose(
         self, now: int, buyer: int | None, floor: float | None, ceiling: float | None, stale: bool

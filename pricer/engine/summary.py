@@ -24,9 +24,9 @@ class PriceSummary(Struct):
     revenue: float
     pending: int
     probability: float  # in the current plan
-    demand: Interval  # the share of buyers who would buy
-    chance_best: float
     listed: bool
+    demand: Interval | None = None  # the share of buyers who would buy
+    chance_best: float | None = None
 
 
 class Summary(Struct, kw_only=True):
@@ -35,8 +35,8 @@ class Summary(Struct, kw_only=True):
     offers: int
     sales: int
     revenue: float
-    best_price: float | None
-    best_fixed_revenue: Interval
+    best_price: float | None = None
+    best_fixed_revenue: Interval | None = None
     margin: float | UnsetType = UNSET
     best_fixed_margin: Interval | UnsetType = UNSET
     best_at_edge: Literal["lowest", "highest"] | None = None
@@ -52,76 +52,85 @@ class Summary(Struct, kw_only=True):
         plain: dict[str, Any] = to_builtins(self)
         return plain
 
+    def warn_at_edge(self) -> None:
+        listed = [row.price for row in self.prices if row.listed]
+        if len(listed) > 1 and self.best_price in (listed[0], listed[-1]):
+            at_top = self.best_price == listed[-1]
+            self.best_at_edge = "highest" if at_top else "lowest"
+            self.notes.append(
+                f"The best price is the {self.best_at_edge} listed, "
+                f"so a {'higher' if at_top else 'lower'} one may earn more."
+            )
 
-def summarise(product: Product, account: Account) -> Summary:
-    currency, cost = product.currency, product.cost
-    used = {price for price, arm in account.arms.items() if arm.offers or arm.pending}
-    prices = sorted(used.union(product.prices))
-    arms = [account.arms.get(price, Arm()) for price in prices]
-    listed = [price in product.prices for price in prices]
-    found = estimate(
-        account.evidence(prices, cost, currency), account.evidence(prices, 0, currency), listed
-    )
-    totals = account.totals(cost)
-    offers, revenue = totals.offers, totals.revenue
+    def warn_of_contenders(self, risk: float) -> None:
+        covered, chances = 0.0, {row.price: row.chance_best or 0 for row in self.prices}
+        for price in sorted(chances, key=lambda price: (price != self.best_price, -chances[price])):
+            if covered < 0.95:
+                self.contenders.append(price)
+                covered += chances[price]
+        self.contenders.sort()
+        if len(rivals := self.contenders) > 1:
+            self.notes.append(
+                f"The data cannot yet tell the leading prices apart: any of {len(rivals)} from "
+                f"{rivals[0]:.15g} to {rivals[-1]:.15g} may be best. Choosing "
+                f"{self.best_price:.15g} now is expected to give up {risk:.1%}."
+            )
+
+
+def tally(product: Product, account: Account) -> Summary:
+    """The counts alone, with nothing estimated."""
+    major, totals = product.currency.major, account.totals(product.cost)
     plan = account.plan.probabilities if account.plan else {}
-
-    def over_all_offers(per_offer: tuple[float, ...]) -> Interval:
-        return Interval(*(round(amount * offers, currency.decimals) for amount in per_offer))
-
-    summary = Summary(
+    return Summary(
         product=product.name,
-        currency=currency.code,
-        offers=offers,
+        currency=product.currency.code,
+        offers=totals.offers,
         sales=totals.sales,
-        revenue=currency.major(revenue),
-        best_price=None if found.best is None else currency.major(prices[found.best]),
-        best_fixed_revenue=over_all_offers(found.revenue),
+        revenue=major(totals.revenue),
+        margin=major(totals.margin) if product.cost else UNSET,
         pending_offers=totals.pending_offers,
-        pending_revenue=currency.major(account.pending_revenue),
-        excluded_revenue=currency.major(account.excluded_revenue),
-        total_revenue=currency.major(revenue + account.pending_revenue + account.excluded_revenue),
+        pending_revenue=major(totals.pending_revenue),
+        excluded_revenue=major(totals.excluded_revenue),
+        total_revenue=major(totals.revenue + totals.pending_revenue + totals.excluded_revenue),
         prices=[
             PriceSummary(
-                price=currency.major(price),
+                price=major(price),
                 offers=arm.offers,
                 sales=arm.sales,
-                revenue=currency.major(arm.revenue),
+                revenue=major(arm.revenue),
                 pending=arm.pending,
                 probability=plan.get(price, 0.0),
-                demand=Interval(*found.demand[index]),
-                chance_best=found.chance_best[index],
-                listed=listed[index],
+                listed=price in product.prices,
             )
-            for index, (price, arm) in enumerate(zip(prices, arms, strict=True))
+            for price in _prices(product, account)
+            for arm in [account.arms.get(price, Arm())]
         ],
     )
-    if cost:
-        summary.margin = currency.major(totals.margin)
+
+
+def summarise(product: Product, account: Account, beliefs: Account | None = None) -> Summary:
+    """The estimates come from `beliefs`, if the account's own counts would mislead."""
+    summary, currency, prices = tally(product, account), product.currency, _prices(product, account)
+    net, gross = (
+        (beliefs or account).evidence(prices, cost, currency) for cost in (product.cost, 0)
+    )
+    found = estimate(net, gross, [row.listed for row in summary.prices])
+
+    def over_all_offers(per_offer: tuple[float, ...]) -> Interval:
+        return Interval(*(round(each * summary.offers, currency.decimals) for each in per_offer))
+
+    summary.best_fixed_revenue = over_all_offers(found.revenue)
+    if product.cost:
         summary.best_fixed_margin = over_all_offers(found.reward)
-    if summary.best_price is not None:
-        _add_cautions(summary, found.risk)
+    for row, demand, chance in zip(summary.prices, found.demand, found.chance_best, strict=True):
+        row.demand, row.chance_best = Interval(*demand), chance
+    if found.best is not None:
+        summary.best_price = summary.prices[found.best].price
+        summary.warn_at_edge()
+        summary.warn_of_contenders(found.risk)
     return summary
 
 
-def _add_cautions(summary: Summary, risk: float) -> None:
-    listed = [row for row in summary.prices if row.listed]
-    if len(listed) > 1 and summary.best_price in (listed[0].price, listed[-1].price):
-        at_top = summary.best_price == listed[-1].price
-        summary.best_at_edge = "highest" if at_top else "lowest"
-        summary.notes.append(
-            f"The best price is the {summary.best_at_edge} listed, "
-            f"so a {'higher' if at_top else 'lower'} one may earn more."
-        )
-    covered = 0.0
-    for row in sorted(listed, key=lambda row: (row.price != summary.best_price, -row.chance_best)):
-        if covered < 0.95:
-            summary.contenders.append(row.price)
-            covered += row.chance_best
-    summary.contenders.sort()
-    if len(rivals := summary.contenders) > 1:
-        summary.notes.append(
-            f"The data cannot yet tell the leading prices apart: any of {len(rivals)} from "
-            f"{rivals[0]:.15g} to {rivals[-1]:.15g} may be best. Choosing "
-            f"{summary.best_price:.15g} now is expected to give up {risk:.1%}."
-        )
+def _prices(product: Product, account: Account) -> list[int]:
+    used = {price for price, arm in account.arms.items() if arm.offers or arm.sales or arm.pending}
+    return sorted(used.union(product.prices))

@@ -60,9 +60,13 @@ def simulate(
     cost: float = 0,
     delay: int = 0,
     seed: int = 0,
+    growth: float = 0,
     on_progress: Callable[[int], object] = lambda done: None,
 ) -> Trace:
-    """An outcome is heard once `delay` more buyers have been quoted."""
+    """An outcome is heard once `delay` more buyers have been quoted.
+
+    For speed, a plan can be held until the buyers so far have grown by the share `growth`.
+    """
     rng = np.random.default_rng([seed, 2])
     nothing = np.zeros((runs, len(prices)))
     evidence = Evidence.of_counts(prices, nothing, nothing, cost)
@@ -75,7 +79,7 @@ def simulate(
         while served < checkpoint:
             if served == replan_at:
                 plan = checked(policy.plan(evidence, plan.state, rng), policy, evidence)
-                replan_at = served + plan.holds
+                replan_at = served + max(plan.holds, int(growth * served))
             count = min(replan_at - served, checkpoint - served, _MOST_AT_ONCE // runs + 1)
             picks = draw_prices(plan.probabilities, count, rng)
             cells = picks + np.arange(0, nothing.size, len(prices))
@@ -100,15 +104,11 @@ def draw_prices(probabilities: Array, count: int, rng: np.random.Generator) -> A
     return picks
 
 
-def add_outcomes(evidence: Evidence, cells: Array, sold: Array, probabilities: Array) -> Array:
-    """Count offers whose sales were one unit at the full price. Returns them by run and price."""
+def _learn(evidence: Evidence, cells: Array, sold: Array, probabilities: Array) -> None:
     offers, sales = _tally(cells, evidence), _tally(cells, evidence, sold)
-    evidence.offers += offers
-    evidence.sales += sales
-    evidence.squares += sales
-    evidence.reward += sales * evidence.margins
+    evidence.pending -= offers
+    evidence.add(offers, sales)
     evidence.weighted += _tally(cells, evidence, sold / probabilities) * evidence.margins
-    return offers
 
 
 def _hear(unheard: deque[_Offers], count: int, evidence: Evidence) -> int:
@@ -118,7 +118,7 @@ def _hear(unheard: deque[_Offers], count: int, evidence: Evidence) -> int:
         if len(oldest.cells) > wanted:
             unheard.appendleft(_Offers(*(column[wanted:] for column in oldest)))
             oldest = _Offers(*(column[:wanted] for column in oldest))
-        evidence.pending -= add_outcomes(evidence, *oldest)
+        _learn(evidence, *oldest)
         heard += len(oldest.cells)
     return heard
 

@@ -9,10 +9,10 @@ from aiokafka import TopicPartition
 from pricer.engine.recorded import Log
 from pricer.events import DeadLetter, Envelope, Quote, Refusal, Source
 from pricer.stream import kafka
-from pricer.stream.dead_letters import Letter, Place, place_of
+from pricer.stream.dead_letters import Letter, Place, place_of, read_letters
 from pricer.stream.intake import Intake, quotes_in
 from pricer.stream.publisher import Message
-from pricer.stream.settings import Topics
+from pricer.stream.settings import Settings, Topics
 from pricer.stream.store import Offsets
 
 Event = TypeVar("Event")
@@ -54,6 +54,7 @@ async def read_history(
         return [event for event in events if place_of(event[1]) not in letters]
 
     log = Log(quotes=list(quotes.values()), outcomes=accepted(intake.outcomes))
+    log.commands = accepted(intake.commands)
     quoted, unanswered = {(quote.product, quote.id) for quote in log.quotes}, []
     for arrival, envelope in accepted(intake.arrivals):
         if (arrival.product, arrival.id) in quoted:
@@ -61,3 +62,28 @@ async def read_history(
         else:
             unanswered.append(envelope)
     return History(log, unanswered, intake.unreadable, intake.misplaced)
+
+
+async def read_period(settings: Settings, since: int, until: int) -> list[Log]:
+    """Each partition's log between two broker times."""
+    topics, logs = settings.topics, []
+    async with kafka.reader(settings) as reader:
+        tps = await kafka.partitions_of(reader, [*topics.inputs, topics.quotes])
+        letters, last = await read_letters(reader, topics), await reader.end_offsets(tps)
+        starts, ends = [
+            await reader.offsets_for_times(dict.fromkeys(tps, t)) for t in (since, until)
+        ]
+        count = max(tp.partition for tp in tps) + 1
+        for number in range(count):
+            first, end = (
+                {
+                    tp.topic: at[tp].offset if at[tp] else last[tp]
+                    for tp in tps
+                    if tp.partition == number
+                }
+                for at in (starts, ends)
+            )
+            logs.append(
+                (await read_history(reader, topics, number, count, first, end, letters)).log
+            )
+    return logs

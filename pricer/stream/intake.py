@@ -8,6 +8,7 @@ from msgspec import DecodeError, Struct, ValidationError, json
 from pricer.events import (
     MAX_EVENT_BYTES,
     Arrival,
+    Command,
     DeadLetter,
     Envelope,
     Outcome,
@@ -19,9 +20,10 @@ from pricer.stream.kafka import partition_of
 from pricer.stream.publisher import Message
 from pricer.stream.settings import Topics
 
-Kind = Literal["arrival", "outcome"]
+Kind = Literal["arrival", "outcome", "command"]
 
 _read_arrival = json.Decoder(Arrival).decode
+_read_command = json.Decoder(Command).decode
 _read_quote = json.Decoder(Quote).decode
 _read_outcome = json.Decoder(Outcome).decode
 
@@ -65,6 +67,7 @@ class Intake:
         self._topics, self._partition, self._partitions = topics, partition, partitions
         self.arrivals: list[tuple[Arrival, Envelope]] = []
         self.outcomes: list[tuple[Outcome, Envelope]] = []
+        self.commands: list[tuple[Command, Envelope]] = []
         self.unreadable: list[DeadLetter] = []
         self.misplaced: dict[int, list[Message]] = {}  # by the partition where they belong
 
@@ -77,7 +80,7 @@ class Intake:
             self._read_inbox(records)
 
     def _read_inbox(self, records: Iterable[Any]) -> None:
-        sources: dict[str, list[Source]] = {"arrival": [], "outcome": []}
+        sources: dict[str, list[Source]] = {"arrival": [], "outcome": [], "command": []}
         for record in records:
             try:
                 at = Origin.of(record.headers)
@@ -90,6 +93,7 @@ class Intake:
                 self._refuse(record, "invalid", "only the pricer itself writes to its inbox")
         self.read(self._topics.arrivals, sources["arrival"])
         self.read(self._topics.outcomes, sources["outcome"])
+        self._sort("command", _read_command, self.commands, sources["command"])
 
     def _sort(
         self, kind: Kind, decode: Callable[[bytes], Any], events: list[Any], records: Iterable[Any]

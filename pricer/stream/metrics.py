@@ -108,7 +108,7 @@ def _prices(labels: tuple[str, ...], summary: Summary) -> Iterator[Sample]:
         yield listed.BEST_PRICE, labels, summary.best_price
     yield listed.OFFERED_PRICE, labels, max(summary.prices, key=lambda row: row.probability).price
     for row in summary.prices:
-        if row.listed:
+        if row.listed and row.demand and row.chance_best is not None:
             values = row.offers, row.sales, *astuple(row.demand), row.chance_best, row.probability
             for metric, value in zip(listed.BY_PRICE, values, strict=True):
                 yield metric, (*labels, f"{row.price:.15g}"), value

@@ -96,6 +96,7 @@ class Partition:
 
         # 2. Price.
         batch = Batch(wall_clock(), intake.arrivals, intake.outcomes, unreadable=intake.unreadable)
+        batch.commands = intake.commands
         batch.rerouted = sum(map(len, intake.misplaced.values()))
         if probe:
             batch.watermark, batch.horizon = probe.time, probe.horizon

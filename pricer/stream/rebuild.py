@@ -8,7 +8,6 @@ from aiokafka import TopicPartition
 
 from pricer.catalog import Catalog
 from pricer.engine.core import Batch, Engine
-from pricer.engine.recorded import Log
 from pricer.engine.state import Snapshot
 from pricer.errors import ServiceError
 from pricer.stream import kafka, recovery
@@ -96,7 +95,7 @@ async def _rebuild_partition(
     unsent = [(topics.inbox, to, past.unsent(to, sent)) for to, sent in history.misplaced.items()]
     await services.send([*unsent, (topics.inbox, number, unanswered)])
 
-    engine = Engine(catalog, stored.snapshot, owns=lambda name: False)
+    engine = Engine(catalog, stored.snapshot, announces=False)
 
     async def apply(batch: Batch, offsets: Offsets) -> None:
         outputs, changes = engine.step(batch)
@@ -107,8 +106,8 @@ async def _rebuild_partition(
         await claim.commit(claim.prepare(changes, offsets, b""))
 
     log = history.log
-    quotes = [quote for quote in log.quotes if quote.ts >= clock]  # the export has the older ones
-    for batch in Log(log.arrivals, quotes, log.outcomes).batches():
+    log.quotes = [quote for quote in log.quotes if quote.ts >= clock]  # the export has older ones
+    for batch in log.batches():
         await apply(batch, starts)
     closing = Batch(now, watermark=now, unreadable=history.refused)
     closing.rerouted = len(unanswered) + sum(map(len, history.misplaced.values()))

@@ -124,6 +124,7 @@ class Scoreboard:
         if name in self._named:
             self.sheets[partition].named[name] = summary
         best, margin = summary.best_fixed_revenue, summary.best_fixed_margin
+        assert best
         figures = best.estimate, best.low, best.high, (margin or best).estimate
         row.totals = account.totals(product.cost)
         if summary.offers:

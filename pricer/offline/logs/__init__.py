@@ -1,0 +1,1 @@
+"""Reads logs as people really save them."""
