@@ -51,6 +51,7 @@ def main() -> None:
     logging.getLogger("pricer").setLevel(logging.INFO)
     for noisy in ("aiokafka", "asyncio"):  # they log each retry; we log what it means
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code: object = 1
     try:
         app(prog_name="pricer")

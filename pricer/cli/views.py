@@ -31,7 +31,7 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def print_json(result: object) -> None:
-    print(json.format(json.encode(result), indent=2).decode())
+    sys.stdout.buffer.write(json.format(json.encode(result), indent=2) + b"\n")
 
 
 @contextmanager
