@@ -8,6 +8,10 @@ from pricer.offline.logs.source import LINE, Source
 
 _SAMPLE = 50
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d %Y", "%d-%b-%y", "%d-%b-%Y")
+_USUAL = [
+    f"%Y-%m-%d{mark}%H:%M:%S{fraction}{zone}"
+    for mark, fraction, zone in product(" T", ("", "%.f"), ("", "Z", " UTC", "%#z"))
+]
 _ORDERS = {"day-first": ("%d", "%m"), "month-first": ("%m", "%d")}
 _CLOCKS = (
     " %H:%M:%S%.f",
@@ -37,6 +41,13 @@ def read_times(
     )["t"]
     if sample.str.contains(r"^\d+([.,]\d+)?$").all():
         return values(_from_number(text.str.replace(",", ".").cast(pl.Float64, strict=False)))
+
+    # Tidying every cell takes longer than reading the file, and most files do not need it.
+    for spelling in _USUAL:
+        if not sample.to_frame().select(_parsed(pl.col("t"), spelling)).to_series().has_nulls():
+            times = values(_parsed(text, spelling))
+            if not times.has_nulls():
+                return times
 
     readings = []
     for first, second in [_ORDERS[order]] if order else _ORDERS.values():
@@ -82,17 +93,11 @@ def _spelled(source: Source, text: pl.Expr, dates: list[str]) -> tuple[pl.Series
     used: list[str] = []
     times = pl.Series(dtype=pl.Int64)
 
-    def parsed(cells: pl.Expr, spelling: str) -> pl.Expr:
-        ms = cells.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False).dt.epoch(
-            "ms"
-        )
-        return pl.when(ms.is_between(*_YEARS_1971_TO_2200)).then(ms)
-
     unread = source.rows.filter(text != "")
     while True:
         sample = source.collect(unread.head(_SAMPLE).select(tidy.alias("t")))
         works = sample.select(
-            parsed(pl.col("t"), s).is_not_null().any().alias(s) for s in spellings
+            _parsed(pl.col("t"), s).is_not_null().any().alias(s) for s in spellings
         )
         new = [
             spelling for spelling in spellings if works[spelling].item() and spelling not in used
@@ -101,9 +106,14 @@ def _spelled(source: Source, text: pl.Expr, dates: list[str]) -> tuple[pl.Series
             return times, used
         used += new or spellings[:1]
         query = source.rows.select(tidy.alias("t")).select(
-            pl.coalesce(parsed(pl.col("t"), s) for s in used)
+            pl.coalesce(_parsed(pl.col("t"), s) for s in used)
         )
         times = source.collect(query).to_series()
         if not times.has_nulls():
             return times, used
         unread = unread.filter(pl.col(LINE).is_in(times.is_null().arg_true().implode()))
+
+
+def _parsed(cells: pl.Expr, spelling: str) -> pl.Expr:
+    ms = cells.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
+    return pl.when(ms.is_between(*_YEARS_1971_TO_2200)).then(ms)

@@ -33,7 +33,7 @@ def read_numbers(
     # Most files hold only plain numbers, and one quick pass shows it.
     odd = source.collect(
         source.rows.select(
-            (~cell.str.contains(_PLAIN)).any().alias(name) for name, cell in cells.items()
+            (~cell.unique().str.contains(_PLAIN)).any().alias(name) for name, cell in cells.items()
         )
     ).row(0, named=True)
     if not any(odd.values()) and decimal != ",":

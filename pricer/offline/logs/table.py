@@ -12,7 +12,8 @@ from pricer.offline.logs.dates import read_times
 from pricer.offline.logs.numbers import read_numbers
 from pricer.offline.logs.source import LINE, open_source
 
-_YES, _NO = "1 1.0 1,0 true t yes y bought purchased", "0 0.0 0,0 false f no n declined"
+_ANSWERS = dict.fromkeys("1 1.0 1,0 true t yes y bought purchased".split(), True)
+_ANSWERS |= dict.fromkeys("0 0.0 0,0 false f no n declined".split(), False)
 _COUNT = 0, 1e12, "is not a whole number, 0 or more."
 _AMOUNT = 0, 1e10, "is not an amount, 0 or more."
 _NUMBERS = {
@@ -55,20 +56,18 @@ class Table:
         self.used = {role: self.roles[role] for role in roles if role in self.roles}
         values = {role: self._value(role) for role in self.used if role != "time"} | self._numbers()
         empty = {
-            f"no {role}": self._empty(self._column(role))
+            f"no {role}": self._empty(self._position(role))
             for role in may_be_empty
             if role in self.used
         }
-        blank = pl.all_horizontal(
-            self._empty(pl.nth(n + 1), kind) for n, kind in enumerate(self._kinds)
-        )
-        frame = self.source.collect(self.source.rows.select(LINE, **values, **empty, blank=blank))
+        frame = self.source.collect(self.source.rows.select(LINE, **values, **empty))
         if "time" in self.used:
             column, kind = self._column("time"), self._kind("time")
             times = read_times(self.source, self.used["time"], column, kind, self._dialect.dates)
             frame = frame.with_columns(time=times)
-        if frame["blank"].any():
-            frame = frame.filter(~pl.col("blank"))
+        if all(frame[role].has_nulls() for role in self.used):  # only then can a row be blank
+            blank = pl.all_horizontal(self._empty(n) for n in range(len(self._kinds)))
+            frame = frame.filter(~self.source.collect(self.source.rows.select(blank)).to_series())
         if frame.is_empty():
             raise InputError(f"{self.source.path}: there are no rows under the headings.")
         for role in self.used:
@@ -76,7 +75,7 @@ class Table:
             self.refuse(
                 frame, wrong & ~pl.col(f"no {role}") if f"no {role}" in empty else wrong, role, why
             )
-        frame = frame.drop("blank", *empty)
+        frame = frame.drop(*empty)
         if "time" in self.used and not frame["time"].is_sorted():
             return frame.sort("time", maintain_order=True)
         return frame
@@ -85,33 +84,32 @@ class Table:
         if (row := frame.select(pl.col(LINE).filter(wrong).min()).item()) is not None:
             raise self.source.wrong(row, self.roles[role], why)
 
+    def _position(self, role: str) -> int:
+        return self.source.header.index(self.roles[role])
+
     def _column(self, role: str) -> pl.Expr:
         """By position, since a heading could be read as a pattern."""
-        return pl.nth(self.source.header.index(self.roles[role]) + 1)
+        return pl.nth(self._position(role) + 1)
 
     def _kind(self, role: str) -> pl.DataType:
-        return self._kinds[self.source.header.index(self.roles[role])]
+        return self._kinds[self._position(role)]
 
     def _text(self, role: str) -> pl.Expr:
         text = self._column(role).cast(pl.String).str.strip_chars()
-        return pl.when(text != "").then(text)
+        return text.replace("", None)
 
-    def _empty(self, column: pl.Expr, kind: pl.DataType | None = None) -> pl.Expr:
-        if kind is not None and kind != pl.String:
+    def _empty(self, position: int) -> pl.Expr:
+        column = pl.nth(position + 1)
+        if self._kinds[position] != pl.String:
             return column.is_null()
-        return column.cast(pl.String).str.strip_chars().fill_null("") == ""
+        return column.str.strip_chars().fill_null("") == ""
 
     def _value(self, role: str) -> pl.Expr:
         if role in _NUMBERS:
             return self._column(role).cast(pl.Float64, strict=False)
         if role == "bought":
-            text = self._text(role).str.to_lowercase()
-            return (
-                pl.when(text.is_in(_YES.split()))
-                .then(True)
-                .when(text.is_in(_NO.split()))
-                .then(False)
-            )
+            text = self._column(role).cast(pl.String).str.strip_chars().str.to_lowercase()
+            return text.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
         return self._text(role).cast(pl.Categorical)
 
     def _numbers(self) -> dict[str, pl.Expr]:
