@@ -1,1 +1,1 @@
-"""Development tools. They need only the standard library."""
+"""Development tools."""

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ FETCHED = ROOT / ".servers"
 PACKAGES = {
     "redis-server": ("redis-server", "Redis 7 or later (redis-server)"),
     "prometheus": ("prometheus", "Prometheus"),
-    "promtool": ("prometheus", "Prometheus, with promtool"),
+    "docker-compose": ("docker-compose", "Docker Compose, as docker-compose"),
     "java": ("openjdk=17", "Java 17 or later"),
     "mvn": ("maven", "Maven, or Apache Kafka 4 with its bin folder"),
 }
@@ -25,6 +26,20 @@ PACKAGES = {
 
 def program(name):
     return shutil.which(name) or _from_conda_forge(name)
+
+
+def promtool():
+    """conda-forge's Prometheus lacks it, so unpack Debian's. None where there is no apt."""
+    unpacked = FETCHED / "promtool/usr/bin/promtool"
+    if found := shutil.which("promtool"):
+        return found
+    with _fetching(), tempfile.TemporaryDirectory() as folder:
+        for package in ("promtool", "prometheus"):  # newer releases split it off
+            if not unpacked.exists() and shutil.which("apt-get"):
+                subprocess.run(["apt-get", "download", package], cwd=folder, capture_output=True)
+                for archive in Path(folder).glob(f"{package}_*.deb"):
+                    subprocess.run(["dpkg", "-x", archive, FETCHED / "promtool"], check=True)
+    return str(unpacked) if unpacked.exists() else None
 
 
 @cache

@@ -1,43 +1,39 @@
-"""Runs a worker and demo traffic until Ctrl-C. `make stack` starts the servers around it."""
+"""Runs a worker, demo traffic and monitoring until Ctrl-C. `make stack` adds Kafka and Redis."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
+from scripts.monitoring import Grafana, Prometheus
 from scripts.programs import ROOT
+from scripts.workers import Worker
 
 CATALOG = ROOT / "deploy/catalog.toml"
+TRAFFIC = "-m pricer traffic --rate 100 --delay 1 --silent 0.3 --catalog".split()
 
-
-def main():
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    pricer = [sys.executable, "-m", "pricer"]
-    commands = [["worker"], ["traffic", "--rate", "100", "--delay", "1", "--silent", "0.3"]]
-    running = [
-        subprocess.Popen([*pricer, *command, "--catalog", CATALOG], start_new_session=True)
-        for command in commands
-    ]
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+with suppress(KeyboardInterrupt), ExitStack() as stack:
+    worker = stack.enter_context(Worker(CATALOG, {}))
+    prometheus = stack.enter_context(Prometheus([worker.port]))
+    grafana = "not on PATH"
+    if binary := shutil.which("grafana"):
+        grafana = stack.enter_context(Grafana(binary, prometheus)).url
+    traffic = subprocess.Popen([sys.executable, *TRAFFIC, CATALOG], start_new_session=True)
+    stack.callback(traffic.kill)
+    # Ctrl-C comes twice: from the terminal, and passed on by scripts/with-servers.
+    stack.callback(signal.signal, signal.SIGINT, signal.SIG_IGN)
     print(
+        f"Metrics     http://127.0.0.1:{worker.port}/metrics\n"
+        f"Prometheus  {prometheus.url}\n"
+        f"Grafana     {grafana}\n"
         "Ctrl-C stops everything. In another terminal:\n"
-        f"  export PRICER_KAFKA={os.environ['PRICER_KAFKA']} "
-        f"PRICER_REDIS={os.environ['PRICER_REDIS']}\n"
+        f"  export PRICER_KAFKA={os.environ['PRICER_KAFKA']}\n"
+        f"  export PRICER_REDIS={os.environ['PRICER_REDIS']}\n"
         "  .venv/bin/pricer status --catalog deploy/catalog.toml",
-        file=sys.stderr,
+        flush=True,
     )
-    try:
-        with suppress(KeyboardInterrupt):
-            while all(process.poll() is None for process in running):
-                time.sleep(0.2)
-            sys.exit("A process ended by itself.")
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        for process in reversed(running):
-            process.terminate()
-            process.wait()
-
-
-if __name__ == "__main__":
-    main()
+    worker.process.wait()
+    sys.exit(f"The worker ended:\n{worker.log()}")

@@ -1,8 +1,12 @@
-from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from pricer.cli.options import AsJson, Seed
+from pricer.cli.options import AsJson, Host, Port, Seed, run, stop_signal
+
+if TYPE_CHECKING:
+    from pricer.offline.demo import DemoShop
 
 _FRAMES = 60
 _FRAME_SECONDS = 0.15
@@ -11,6 +15,11 @@ _FRAME_SECONDS = 0.15
 def demo(
     buyers: Annotated[int, Option(min=1, max=10**8, help="Over three products.")] = 30_000,
     policy: Annotated[str, Option(help="The pricing policy.")] = "auto",
+    serve: Annotated[
+        bool, Option("--serve", help="Then keep selling, and serve /metrics until Ctrl-C.")
+    ] = False,
+    host: Host = "127.0.0.1",
+    port: Port = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -37,6 +46,34 @@ def demo(
     summaries = shop.summaries()
     if as_json:
         views.print_json({"products": summaries})
-        return
-    views.out.print(views.summaries(summaries))
-    views.out.print(views.against_truth(summaries, [shop.truth(s.product) for s in summaries]))
+    else:
+        views.out.print(views.summaries(summaries))
+        views.out.print(views.against_truth(summaries, [shop.truth(s.product) for s in summaries]))
+    if serve:
+        sys.stdout.flush()
+        run(_keep_selling(shop, host, port))
+
+
+async def _keep_selling(shop: "DemoShop", host: str, port: int | None) -> None:
+    import asyncio
+    from copy import copy
+
+    from msgspec import json
+
+    from pricer.stream.endpoints import serve
+    from pricer.stream.metrics import Metrics
+    from pricer.times import wall_clock
+
+    stop, metrics = stop_signal(), Metrics(shop.catalog, partitions=1)
+    metrics.scoreboard.open(0, {name: book.account for name, book in shop.engine.books.items()})
+    counted = copy(shop.engine.progress.inputs)
+    async with serve(metrics, lambda: None, host, port):
+        while not stop.is_set():
+            for batch, outputs, changes in shop.serve(20):
+                metrics.count(batch, outputs, counted, changes.progress.inputs)
+                metrics.scoreboard.update(
+                    0, {n: json.encode(a) for n, a in changes.accounts.items()}
+                )
+                counted = copy(changes.progress.inputs)
+            metrics.watermarks[0] = wall_clock()
+            await asyncio.sleep(0.2)

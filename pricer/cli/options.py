@@ -5,12 +5,15 @@ import os
 from collections.abc import Callable, Coroutine
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
 from pricer.errors import InputError, ServiceError
 from pricer.stream.settings import Settings, variable_for
+
+if TYPE_CHECKING:
+    import asyncio
 
 T = TypeVar("T")
 
@@ -19,6 +22,13 @@ CatalogFile = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
+Host = Annotated[str, Option(envvar="PRICER_HOST", help="The address to listen on.")]
+Port = Annotated[
+    int | None,
+    Option(
+        envvar="PRICER_PORT", min=0, max=65535, help="For /metrics. [default: first free from 9400]"
+    ),
+]
 Policies = Annotated[
     list[str] | None,
     Option("--policy", help="A policy, like thompson or 'etc(trials=50)'. Repeat for several."),
@@ -94,6 +104,17 @@ def connected(command: Callable[..., Any]) -> Callable[..., Any]:
         for name, help in _CONNECTION.items()
     ]
     return with_options(command, "settings", options, build)
+
+
+def stop_signal() -> "asyncio.Event":
+    """Set on Ctrl-C or SIGTERM."""
+    import asyncio
+    import signal
+
+    stop = asyncio.Event()
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signum, stop.set)
+    return stop
 
 
 def run(job: Coroutine[Any, Any, T]) -> T:

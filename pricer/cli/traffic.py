@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pricer.cli.log_options import reads_a_log
-from pricer.cli.options import AsJson, CatalogFile, Seed, connected, run
+from pricer.cli.options import AsJson, CatalogFile, Seed, connected, run, stop_signal
 from pricer.stream.settings import Settings
 
 if TYPE_CHECKING:
@@ -111,8 +111,6 @@ def _play(
     seed: int,
     as_json: bool,
 ) -> None:
-    import asyncio
-    import signal
 
     import numpy as np
 
@@ -126,8 +124,7 @@ def _play(
                 shop = Shop(
                     client, np.random.default_rng([seed, 1]), delay, silent, deadline, advance
                 )
-                for signum in (signal.SIGINT, signal.SIGTERM):
-                    asyncio.get_running_loop().add_signal_handler(signum, shop.closing.set)
+                shop.closing = stop_signal()
                 await shop.run(visits)
         return sorted(shop.tallies.values(), key=lambda tally: tally.product)
 

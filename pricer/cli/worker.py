@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pricer.cli.options import CatalogFile, connected, run
+from pricer.cli.options import CatalogFile, Host, Port, connected, run, stop_signal
 from pricer.stream.settings import Settings
 
 
@@ -10,13 +10,8 @@ from pricer.stream.settings import Settings
 def worker(
     settings: Settings,
     catalog: CatalogFile,
-    host: Annotated[
-        str, Option(envvar="PRICER_HOST", help="Where /metrics and /health listen.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int | None,
-        Option(envvar="PRICER_PORT", min=0, max=65535, help="[default: the first free from 9400]"),
-    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = None,
     partitions: Annotated[
         int | None,
         Option(envvar="PRICER_PARTITIONS", min=1, max=4096, help="For new topics. [default: 12]"),
@@ -36,14 +31,16 @@ def worker(
 
     from pricer.stream.run import run_worker
 
-    run(
-        run_worker(
+    async def job() -> None:
+        await run_worker(
             settings,
             products,
+            stop_signal(),
             partitions=partitions,
             host=host,
             port=port,
             patience=patience,
             accept_loss=accept_loss,
         )
-    )
+
+    run(job())

@@ -29,7 +29,7 @@ class DemoShop:
         self._markets: dict[str, Market] = {
             name: named_market(market, [1]) for name, (_, market) in _SHOP.items()
         }
-        self._engine = Engine(self.catalog)
+        self.engine = Engine(self.catalog)
         self._rng = np.random.default_rng(seed)
         self._answers: list[tuple[Outcome, Envelope]] = []
         self._now = self._served = 0
@@ -45,7 +45,7 @@ class DemoShop:
             sent = Source(timestamp=self._now)
             arrivals = [(Arrival(str(id), names[id % len(names)]), sent) for id in ids]
             batch = Batch(self._now, arrivals, self._answers, self._now, self._now)
-            outputs, changes = self._engine.step(batch)
+            outputs, changes = self.engine.step(batch)
             self._answers = [
                 (Outcome(quote.id, quote.product, "bought" if buys else "declined"), sent)
                 for quote in outputs.quotes
@@ -54,7 +54,7 @@ class DemoShop:
             yield batch, outputs, changes
 
     def summaries(self) -> list[Summary]:
-        products, books = self.catalog.products, self._engine.books
+        products, books = self.catalog.products, self.engine.books
         return [summarise(product, books[name].account) for name, product in products.items()]
 
     def truth(self, name: str) -> tuple[float, float]:

@@ -1,19 +1,40 @@
 """A worker's HTTP face: /metrics and /health."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
 
 from pricer.errors import ServiceError
 from pricer.stream.metrics import Metrics
 
 DEFAULT_PORTS = range(9400, 9432)
-_REFRESH_SECONDS = 0.08
+_REFRESH_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
+
+
+class _Family(Collector):
+    def __init__(self, family: Metric) -> None:
+        self._family = family
+
+    def collect(self) -> list[Metric]:
+        return [self._family]
+
+
+async def render(metrics: Metrics) -> bytes:
+    """A family at a time, so that quotes go out in between."""
+    parts = []
+    for family in list(metrics.registry.collect()):
+        parts.append(generate_latest(_Family(family)))
+        if len(family.samples) > 100:
+            await asyncio.sleep(0.001)
+    return b"".join(parts)
 
 
 @asynccontextmanager
@@ -24,7 +45,7 @@ async def serve(
 
     async def scrape(request: web.Request) -> web.Response:
         await metrics.scoreboard.refresh(_REFRESH_SECONDS)
-        body = generate_latest(metrics.registry)
+        body = await render(metrics)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(request: web.Request) -> web.Response:

@@ -60,6 +60,7 @@ LAG = _gauge("lag_records", ("partition", "topic"), "Records not yet read.")
 WATERMARK = _gauge(
     "watermark_timestamp_seconds", ("partition",), "All input sent before this time has been read."
 )
+PARTITIONS = _gauge("partitions", (), "Partitions in all.")
 OWNED = _gauge("owned_partitions", (), "Partitions that this worker owns.")
 ESTIMATES_DUE = _gauge("estimates_due", (), "Products whose estimate trails their counts.")
 
@@ -68,5 +69,5 @@ ALL = (
     *(REGRET, BEST_PRICE, OFFERED_PRICE),
     *BY_PRICE,
     *(EVENTS, QUOTES, PURCHASES, DEAD_LETTERS, QUOTE_LATENCY, COMMIT_TIME),
-    *(LAG, WATERMARK, OWNED, ESTIMATES_DUE),
+    *(LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE),
 )

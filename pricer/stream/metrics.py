@@ -30,7 +30,8 @@ Sample = tuple[Metric, tuple[str, ...], float]
 class Metrics(Collector):
     """Counters belong to the process. Gauges are stored state, shown for owned partitions only."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, partitions: int) -> None:
+        self._partitions = partitions
         self.registry = CollectorRegistry()
         self.scoreboard = Scoreboard(catalog)
         self.lag: dict[tuple[str, int], int] = {}
@@ -69,6 +70,7 @@ class Metrics(Collector):
     def _samples(self) -> Iterator[Sample]:
         board = self.scoreboard
         currency = board.catalog.currency
+        yield listed.PARTITIONS, (), self._partitions
         yield listed.OWNED, (), len(board.sheets)
         yield listed.ESTIMATES_DUE, (), board.estimates_due
         for (topic, partition), lag in self.lag.items():

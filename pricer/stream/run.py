@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import logging
-import signal
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +21,7 @@ log = logging.getLogger(__name__)
 async def run_worker(
     settings: Settings,
     catalog: Catalog,
+    stop: asyncio.Event,
     *,
     partitions: int | None,
     host: str,
@@ -29,10 +29,7 @@ async def run_worker(
     patience: float,
     accept_loss: bool,
 ) -> None:
-    """Returns on SIGTERM or SIGINT. Raises on any failure, for a supervisor to restart."""
-    stop = asyncio.Event()
-    for signum in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(signum, stop.set)
+    """Returns once `stop` is set. Raises on any failure, for a supervisor to restart."""
     async with open_services(settings, catalog.currency, partitions) as services:
         worker = Worker(services, catalog, accept_loss)
         # A batch makes thousands of short-lived objects, and each collection would visit them all.

@@ -15,7 +15,7 @@ from pricer.engine.account import Account, Totals
 from pricer.engine.summary import Summary, summarise
 
 MOST_NAMED_PRODUCTS = 100
-MOST_NAMED_PRICES = 2000
+MOST_NAMED_PRICES = 1000
 
 # A line holds these, in major units.
 COLUMNS = (*Totals._fields, "best", "best_low", "best_high", "best_margin")

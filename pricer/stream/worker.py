@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 class Worker:
     def __init__(self, services: Services, catalog: Catalog, accept_loss: bool) -> None:
-        self.metrics = Metrics(catalog)
+        self.metrics = Metrics(catalog, services.partitions)
         forgiven = set(range(services.partitions)) if accept_loss else set()
         self._context = Context(services, catalog, self.metrics, forgiven)
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()

@@ -1,0 +1,168 @@
+"""Metrics, rules and dashboards, against a real Prometheus."""
+
+import asyncio
+import json
+import math
+import re
+import subprocess
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import yaml
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.cog.plugins import register_default_plugins
+from grafana_foundation_sdk.models.dashboard import Dashboard
+from msgspec import json as msgjson
+
+from pricer.catalog import parse_catalog
+from pricer.engine.account import Account, Arm
+from pricer.stream import metric_list
+from pricer.stream.endpoints import render
+from pricer.stream.metrics import Metrics
+from scripts import programs
+from scripts.dashboards import FOLDER, dashboards
+from scripts.monitoring import DEPLOY, Prometheus
+from scripts.programs import ROOT
+from scripts.workers import Worker
+from tests.live import eventually, need, samples
+
+RULES = [
+    rule
+    for group in yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())["groups"]
+    for rule in group["rules"]
+]
+BOARDS = {path.stem: json.loads(path.read_text()) for path in FOLDER.glob("*.json")}
+CHOSEN = {
+    "job": "pricer",
+    "currency": "USD",
+    "product": "palm",
+    "__rate_interval": "20s",
+    "__range": "30m",
+}
+
+
+def promtool(*arguments, **options):
+    need(binary := programs.promtool(), "promtool on PATH")
+    done = subprocess.run([binary, *arguments], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def filled_in(query):
+    return re.sub(r"\$(\w+)", lambda found: CHOSEN[found[1]], query)
+
+
+def test_promtool_passes_the_configuration_and_makes_each_alert_fire():
+    cases = Path(__file__).with_name("rules_test.yml")
+    promtool("check", "config", DEPLOY / "prometheus/prometheus.yml")
+    promtool("test", "rules", cases)
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    for alert in filter(None, (rule.get("alert") for rule in RULES)):
+        assert f"alertname: {alert}" in cases.read_text()
+        assert f"## {alert}\n" in runbook
+
+
+def test_the_docs_list_exactly_the_metrics():
+    rows = re.findall(
+        r"^\| `(pricer_\w+)` \| (\w+) \| (.*?) \| (.*) \|$",
+        (ROOT / "docs/metrics.md").read_text(),
+        re.M,
+    )
+    assert rows == [(m.name, m.kind, ", ".join(m.labels), m.help) for m in metric_list.ALL]
+
+
+def test_the_dashboards_are_current_and_fit_grafanas_models():
+    assert {path.name: path.read_text() for path in FOLDER.iterdir()} == dashboards()
+    register_default_plugins()
+    for board in BOARDS.values():
+        # The models are generated from Grafana's schema, and drop any field that it lacks.
+        assert json.loads(JSONEncoder().encode(Dashboard.from_json(board))) == board
+        for panel in board["panels"]:
+            assert panel["title"]
+            assert panel["description"]
+            assert panel["fieldConfig"]["defaults"]["unit"]
+
+
+def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(live):
+    live.set_defaults(window="2s")
+    first, second = live.worker(), live.enter_context(Worker(live.catalog, live.variables))
+    prometheus = live.enter_context(Prometheus([first.port, second.port], interval="1s"))
+    earned = filled_in(BOARDS["revenue"]["panels"][0]["targets"][0]["expr"])
+
+    def values(query):
+        found = prometheus.api("query", query=query)["result"]
+        return [value for each in found if not math.isnan(value := float(each["value"][1]))]
+
+    def revenue():
+        return round(sum(product["revenue"] for product in live.status()["products"]), 2)
+
+    shop = live.spawn(*"traffic --rate 150 --delay 0.2 --silent 0.3".split())
+    queries = [
+        t["expr"] for board in BOARDS.values() for p in board["panels"] for t in p["targets"]
+    ]
+    queries += [rule["record"] for rule in RULES if "record" in rule]
+    for query in map(filled_in, queries):
+        eventually(lambda query=query: values(query))
+    for variable in (v for board in BOARDS.values() for v in board["templating"]["list"][1:]):
+        series, label = re.fullmatch(
+            r"label_values\((.*), (\w+)\)", filled_in(variable["query"])
+        ).groups()
+        assert CHOSEN[label] in prometheus.api(f"label/{label}/values", **{"match[]": series})
+    # A healthy system makes an alert's query empty, so check each series that it reads.
+    for rule in (rule for rule in RULES if "alert" in rule):
+        assert values(rule["expr"]) == []
+        assert all(map(values, re.findall(r"[\w:]*pricer_[\w:]+", rule["expr"])))
+
+    began = time.time()
+    second.terminate()
+    time.sleep(3)
+    shop.terminate()
+    shop.wait(30)
+    eventually(lambda: not any(product["pending_offers"] for product in live.status()["products"]))
+    eventually(lambda: values(earned) == pytest.approx([revenue()], abs=0.005))
+    first.kill()
+    time.sleep(3)
+    second.start()
+    first.start()
+    time.sleep(4)
+    [series] = prometheus.api("query_range", query=earned, start=began, end=time.time(), step=0.5)[
+        "result"
+    ]
+    history = [float(value) for _, value in series["values"]]
+    assert all(before <= after + 0.005 for before, after in pairwise(history))
+    assert history[-1] == pytest.approx(revenue(), abs=0.005)
+    assert len(history) >= 2 * (time.time() - began) - 4
+
+
+def test_a_hundred_thousand_products_keep_under_the_cap_with_the_right_totals():
+    names = [f"p{number}" for number in range(100_000)]
+    prices = {"min": 1, "max": 10, "step": 1}
+    catalog = parse_catalog(
+        {"defaults": {"prices": prices}, "products": {name: {} for name in names}}
+    )
+    metrics = Metrics(catalog, partitions=12)
+    for partition in range(12):
+        accounts = {name: Account({100: Arm(3, 2, 199, 2)}) for name in names[partition::12]}
+        metrics.scoreboard.open(partition, accounts)
+    metrics.scoreboard.update(11, {names[-5]: msgjson.encode(Account({100: Arm(4, 3, 299, 3)}))})
+    asyncio.run(metrics.scoreboard.refresh(3))
+    page = asyncio.run(render(metrics)).decode()
+    assert 5000 < len(re.findall(r"^\w", page, re.M)) < 10_000
+    assert sum(samples(page, "pricer_offers")) == 300_001
+    assert sum(samples(page, "pricer_revenue")) == pytest.approx(199_001, abs=0.005)
+
+
+def test_the_demo_can_keep_serving_metrics(live):
+    demo = Worker(None, {})
+    demo._command = [*demo._command[:3], "demo", "--buyers", 300, "--serve", "--port", demo.port]
+    live.enter_context(demo)
+    eventually(lambda: sum(samples(demo.get("/metrics"), "pricer_offers")) > 400)
+    assert len(samples(demo.get("/metrics"), "pricer_best_fixed_revenue")) == 4
+    assert demo.terminate() == 0
+
+
+def test_promtool_passes_the_metrics(live):
+    worker = live.worker()
+    live.json(*"traffic --buyers 100 --rate 1000".split())
+    promtool("check", "metrics", input=worker.get("/metrics"))
