@@ -61,9 +61,21 @@ services:
       interval: 5s
       start_period: 60s
 
+  gateway:
+    <<: *pricer
+    profiles: [gateway] # it needs PRICER_GATEWAY_TOKEN in .env
+    command: gateway --host 0.0.0.0 --port 8400
+    ports: ["127.0.0.1:8400:8400"]
+    depends_on:
+      worker: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8400/health')"]
+      interval: 5s
+      start_period: 30s
+
   traffic:
     <<: *pricer
-    # Made-up buyers, so these two are fixed: they can never reach your own Kafka.
+    # Made-up buyers, so the broker is fixed and no credentials are passed: they never reach yours.
     env_file: []
     command: traffic --kafka kafka:29092 --rate 100 --delay 1 --silent 0.3
     depends_on:

@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 from msgspec import json
 
-from pricer.catalog import load_catalog
+from pricer.catalog_file import load_catalog
 from pricer.stream import kafka
 from pricer.stream.publisher import publish
 from pricer.stream.settings import Settings

@@ -8,7 +8,8 @@ import argparse
 import numpy as np
 
 from benchmarks.curves import add_curve_options, chosen_curves
-from pricer.demand.estimate import estimate
+from pricer.demand.estimate import Part, estimate
+from pricer.demand.shifts import eras
 from pricer.offline.simulator import random_buyers, simulate
 from pricer.policies.auto import Auto
 from pricer.policies.base import FOR_GOOD, Plan, Policy
@@ -30,7 +31,10 @@ def errors(policy, curve, runs, buyers, seed):
     found = simulate(POLICIES[policy], prices, decide, buyers=buyers, runs=runs, seed=seed).evidence
     truth = (prices * demand).max()
     ranges = [
-        estimate(found.row(n), found.row(n), [True] * len(prices)).revenue for n in range(runs)
+        estimate(
+            [Part(era, era, share) for era, share in eras(found.row(n))], [True] * len(prices)
+        ).revenue
+        for n in range(runs)
     ]
     return np.array([(middle / truth - 1, low <= truth <= high) for middle, low, high in ranges])
 

@@ -13,7 +13,7 @@ PRODUCTS = 60  # enough to reach every partition
 
 
 async def longest_wait(live, stop):
-    async with Storefront.connect(live.settings) as shop:
+    async with Storefront.connect(live.catalog, live.settings) as shop:
 
         async def wait_for(product):
             began = time.monotonic()

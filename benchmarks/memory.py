@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from benchmarks.deployment import deployment, list_products
-from pricer.catalog import load_catalog
+from pricer.catalog_file import load_catalog
 from pricer.engine.core import Batch, Engine
 from pricer.events import Arrival, Outcome, Source
 from pricer.stream.kafka import partition_of

@@ -16,7 +16,7 @@ PRODUCTS = 100_000
 
 
 async def main(live, worker):
-    async with Storefront.connect(live.settings) as shop:
+    async with Storefront.connect(live.catalog, live.settings) as shop:
 
         async def wait_for(product):
             began = time.perf_counter()

@@ -5,36 +5,52 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from pricer.catalog import Table, optional, parse_currency, parse_product, whole
+from pricer.category import Category
 from pricer.demand.evidence import Array
 from pricer.engine.account import Account
-from pricer.engine.book import Book, Refused
+from pricer.engine.book import Book
+from pricer.engine.controls import obey
 from pricer.engine.ledger import Ledger
-from pricer.engine.seller import Seller
-from pricer.engine.summary import summarise
+from pricer.engine.receipts import Refused
+from pricer.engine.seller import Commons, Seller
+from pricer.engine.summarise import summarise
 from pricer.engine.ticket import Ticket
 from pricer.errors import InputError, suggest
-from pricer.events import Arrival, Outcome, Reason, Result
+from pricer.events import (
+    Arrival,
+    Command,
+    Outcome,
+    Pause,
+    Pin,
+    Reason,
+    Reset,
+    Restock,
+    Result,
+    Resume,
+    checked_event,
+)
 from pricer.times import Time, instant, wall_clock
 
+_ANYONE = Arrival("-", "-")
 _BOUGHT, _DECLINED = Outcome("-", "-", "bought"), Outcome("-", "-", "declined")
+_TIDY_AFTER_QUOTES = 4096
 
 
 class Quote(Struct, gc=False):
     id: int
-    price: float | None  # None only when no listed price is within the limits asked for
+    price: float | None  # None when sold out, or when no price is within the limits asked for
     probability: float | None
     reason: Reason
 
 
 class Quotes(NamedTuple):
     ids: Array
-    prices: Array
+    prices: Array  # NaN when sold out
     probabilities: Array
 
 
@@ -62,29 +78,35 @@ class Pricer:
         )
         self._ledger = Ledger()
         self._book = Book(name, Account(), self._ledger, product.currency)
-        self._seller = Seller(product, self._book, secrets.randbits(63) if seed is None else seed)
+        commons = Commons(secrets.randbits(63) if seed is None else seed)
+        self._seller = Seller(product, self._book, commons)
+        if product.category:
+            commons.kinships = Category.join(product.category, self._seller)
         self._scale = product.currency.scale
-        self._last_id = 0
-        self._clock_shift = 0
+        self._last_id = self._clock_shift = 0
+        self._tidy_at = _TIDY_AFTER_QUOTES
 
     def quote(
         self,
         *,
         buyer: str | None = None,
+        segment: str | None = None,
         min_price: float | None = None,
         max_price: float | None = None,
         ts: Time | None = None,
     ) -> Quote:
         """Choose a price for one buyer."""
-        key = None
-        if buyer is not None or min_price is not None or max_price is not None:
-            arrival = _event(Arrival, buyer=buyer, min_price=min_price, max_price=max_price)
-            key = self._seller.buyer_key(arrival.buyer) if arrival.buyer else None
+        arrival, key = _ANYONE, None
+        if (buyer, segment, min_price, max_price) != (None, None, None, None):
+            arrival = checked_event(
+                Arrival, buyer=buyer, segment=segment, min_price=min_price, max_price=max_price
+            )
+            key = self._seller.buyer_key(buyer)
         now = self._advance(ts)
         if key is not None:
             self._ledger.recall([key])
         self._last_id += 1
-        ticket = self._seller.quote(self._last_id, now, key, min_price, max_price)
+        ticket = self._seller.quote(self._last_id, now, arrival, key)
         price = ticket.price and ticket.price / self._scale
         return Quote(ticket.key, price, ticket.probability, ticket.reason)
 
@@ -108,24 +130,27 @@ class Pricer:
             raise InputError("Give `bought` or `result`, not both.")
         outcome = _BOUGHT if bought else _DECLINED
         if result or details:
-            outcome = _event(Outcome, result=result or outcome.result, **details)
+            outcome = checked_event(Outcome, result=result or outcome.result, **details)
         self._advance(ts)
         try:
             return self._book.record(self._ledger.find(id) or self._recall([id])[0], outcome)
         except Refused as refused:
             raise InputError(f"Quote {id}: {refused}.") from None
 
-    def quote_many(self, count: int, *, ts: Time | None = None) -> Quotes:
+    def quote_many(
+        self, count: int, *, segment: str | None = None, ts: Time | None = None
+    ) -> Quotes:
         """Choose a price for each of `count` buyers."""
         count = Table({"count": count}, "").get("count", whole(0, 10**8))
+        arrival = _ANYONE if segment is None else checked_event(Arrival, segment=segment)
         now, quote = self._advance(ts), self._seller.quote
         ids = range(self._last_id + 1, self._last_id + 1 + count)
         self._last_id += count
-        tickets = [quote(id, now) for id in ids]
+        tickets = [quote(id, now, arrival, None) for id in ids]
         return Quotes(
             np.arange(ids.start, ids.stop),
-            np.array([ticket.price for ticket in tickets]) / self._scale,
-            np.array([ticket.probability for ticket in tickets]),
+            np.array([ticket.price for ticket in tickets], float) / self._scale,
+            np.array([ticket.probability for ticket in tickets], float),
         )
 
     def record_many(self, ids: ArrayLike, bought: ArrayLike, *, ts: Time | None = None) -> None:
@@ -136,9 +161,20 @@ class Pricer:
         if bought.dtype != bool and not np.isin(bought, (0, 1)).all():
             raise InputError("bought: every value must be True or False.")
         self._advance(ts)
-        record = self._book.record
-        for ticket, sold in zip(self._recall(ids.tolist()), bought.tolist(), strict=True):
+        record, answers = (
+            self._book.record,
+            list(zip(self._recall(ids.tolist()), bought.tolist(), strict=True)),
+        )
+        for ticket, sold in answers:
+            if sold and ticket.price is None:
+                raise InputError(f"Quote {ticket.key} had no price. Use `record` with `paid`.")
+        for ticket, sold in answers:
             record(ticket, _BOUGHT if sold else _DECLINED)
+
+    def summary(self, *, ts: Time | None = None) -> dict[str, Any]:
+        """Offers, sales and revenue so far, beside what the best fixed price would have earned."""
+        self._advance(ts)
+        return summarise(self._seller.product, self._book.account).as_dict()
 
     def warm_start(self, log: str | Path, *, weight: float = 1000, **columns: str) -> None:
         """Start from a log's evidence, counted as at most `weight` offers.
@@ -158,32 +194,47 @@ class Pricer:
             raise InputError(
                 f"{log} has no product {product.name!r}. {suggest(product.name, logs)}"
             )
-        found = logs.get(product.name, reading.products[0])
-        self._seller.load_history(history(found, reading, product, weight))
+        self._obey(history(logs.get(product.name, reading.products[0]), reading, product, weight))
 
-    def summary(self, *, ts: Time | None = None) -> dict[str, Any]:
-        """Offers, sales and revenue so far, beside what the best fixed price would have earned."""
-        self._advance(ts)
-        return summarise(self._seller.product, self._book.account).as_dict()
+    def pin(self, price: float | None) -> None:
+        """Offer everyone this listed price. None lifts the pin."""
+        self._obey(checked_event(Pin, price=price))
+
+    def pause(self) -> None:
+        """Quote the list price, and learn nothing, until `resume`."""
+        self._obey(Pause("-"))
+
+    def resume(self) -> None:
+        self._obey(Resume("-"))
+
+    def restock(self, units: int) -> None:
+        self._obey(checked_event(Restock, units=units))
+
+    def reset(self) -> None:
+        """Learn afresh. The summary keeps every sale."""
+        self._obey(Reset("-"))
+
+    def _obey(self, command: Command) -> None:
+        try:
+            obey(self._seller, command)
+        except Refused as refused:
+            raise InputError(f"{self._seller.product.name}: {refused}.") from None
 
     def _advance(self, ts: Time | None) -> int:
         now, ledger = wall_clock() + self._clock_shift, self._ledger
         if ts is not None:
-            self._clock_shift += instant(ts) - now
-            now = instant(ts)
+            given = instant(ts)
+            self._clock_shift, now = self._clock_shift + given - now, given
         if now > ledger.horizon:
             ledger.horizon = now
-            self._book.learn(now)
+            self._book.expire(now)
+        if self._last_id > self._tidy_at:
+            self._tidy_at = self._last_id + _TIDY_AFTER_QUOTES
+            self._book.touched.clear()  # nothing stores them here
+            ledger.archive.forget(ledger.horizon)
             if ledger.needs_packing():
-                self._pack()
-        elif len(self._book.touched) > 4096 and ledger.needs_packing():
-            self._pack()
+                ledger.pack()
         return now
-
-    def _pack(self) -> None:
-        self._ledger.archive.forget(self._ledger.horizon)
-        self._ledger.pack()
-        self._book.touched.clear()
 
     def _recall(self, ids: list[int]) -> list[Ticket]:
         self._ledger.recall(
@@ -194,14 +245,3 @@ class Pricer:
             unknown = next(id for id in ids if not self._ledger.find(id))
             raise InputError(f"No quote has the id {unknown!r}, or it is past `remember`.")
         return tickets
-
-
-def _event(kind: Any, **fields: Any) -> Any:
-    """Hold arguments to the same rules as events."""
-    if unknown := fields.keys() - set(kind.__struct_fields__):
-        raise InputError(f"{unknown.pop()}: no such argument.")
-    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in fields.items()}
-    try:
-        return msgspec.convert({"id": "-", "product": "-", **plain}, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{error}.") from None

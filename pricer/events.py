@@ -1,17 +1,23 @@
 """The JSON events on the topics."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol, TypeVar
 
-from msgspec import Meta, Struct
+import numpy as np
+from msgspec import Meta, Struct, ValidationError, convert
+
+from pricer.errors import InputError
 
 MAX_EVENT_BYTES = 65_536
 
+Event = TypeVar("Event", bound=Struct)
 Name = Annotated[str, Meta(min_length=1, max_length=256)]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Quantity = Annotated[int, Meta(ge=1, le=1_000_000)]
 Result = Literal["bought", "declined", "void", "refunded"]
-Reason = Literal["policy", "sticky", "stale", "no_price"]
+Reason = Literal[
+    "policy", "sticky", "stale", "no_price", "sold_out", "holdout", "pinned", "paused", "fallback"
+]
 Refusal = Literal[
     "empty",
     "too_large",
@@ -47,7 +53,7 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     ts: float | datetime | None = None
 
 
-class Quote(Struct, gc=False):
+class Quote(Struct, gc=False, omit_defaults=True):
     id: str
     product: str
     price: float | None
@@ -56,6 +62,7 @@ class Quote(Struct, gc=False):
     reason: Reason
     ts: int
     expires: int
+    opens_period: bool = False  # lets a rebuild or a replay group the offers as the worker did
 
 
 class Chance(Struct, gc=False):
@@ -63,12 +70,14 @@ class Chance(Struct, gc=False):
     probability: float
 
 
-class NextPrice(Struct):
+class NextPrice(Struct, omit_defaults=True):
     product: str
-    price: float
+    price: float | None
     currency: str
+    reason: Reason
     plan: list[Chance]
     ts: int
+    segments: dict[str, float | None] = {}
 
 
 class PastCounts(Struct):
@@ -84,7 +93,29 @@ class History(Struct, tag="history"):
     counts: list[PastCounts]
 
 
-Command = History
+class Pin(Struct, tag="pin"):
+    product: Name
+    price: Amount | None  # None lifts it
+
+
+class Pause(Struct, tag="pause"):
+    product: Name | None  # None is the whole partition
+
+
+class Resume(Struct, tag="resume"):
+    product: Name | None
+
+
+class Restock(Struct, tag="restock"):
+    product: Name
+    units: Annotated[int, Meta(ge=-(10**12), le=10**12)]
+
+
+class Reset(Struct, tag="reset"):
+    product: Name
+
+
+Command = History | Pin | Pause | Resume | Restock | Reset
 
 
 class Envelope(Protocol):
@@ -117,3 +148,14 @@ class DeadLetter(Struct, gc=False):
     source: Source
     reason: Refusal
     message: str
+
+
+def checked_event(kind: type[Event], **fields: Any) -> Event:
+    """Hold a caller's arguments to the same rules as an event from a topic."""
+    if unknown := fields.keys() - set(kind.__struct_fields__):
+        raise InputError(f"{unknown.pop()}: no such argument.")
+    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in fields.items()}
+    try:
+        return convert({"id": "-", "product": "-", **plain}, kind)
+    except ValidationError as error:
+        raise InputError(f"{error}.") from None

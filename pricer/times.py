@@ -2,11 +2,11 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from pricer.errors import InputError
 
-Time = datetime | str | int | float
+Time = date | str | int | float
 
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
@@ -35,6 +35,8 @@ def instant(value: Time) -> int:
     """Read epoch milliseconds, RFC 3339 or a datetime. No zone means UTC."""
     try:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, date) and not isinstance(moment, datetime):
+            moment = datetime(moment.year, moment.month, moment.day)
         if isinstance(moment, datetime):
             return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
         if 0 <= moment < _YEAR_10000:

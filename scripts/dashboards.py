@@ -131,6 +131,17 @@ def revenue():
         number("Margin", "Revenue less cost.", MONEY, total("margin")),
         number("Total revenue", "With pending and excluded revenue.", MONEY, everything, 5),
         over_time(
+            "Lift over the list price",
+            "Against each product's held-out buyers. It is proven once the low end is above zero.",
+            "percentunit",
+            {
+                "{{product}}": each % "lift",
+                "{{product}} low": each % "lift_low",
+                "{{product}} high": each % "lift_high",
+            },
+            span=24,
+        ),
+        over_time(
             "Largest regrets",
             "The ten named products that have given up most.",
             MONEY,

@@ -1,4 +1,4 @@
-"""`pricer worker` as a real process, for tests and benchmarks."""
+"""`pricer worker` or `pricer gateway` as a real process, for tests and benchmarks."""
 
 import os
 import sys
@@ -8,10 +8,12 @@ from scripts.servers import Server
 
 
 class Worker(Server):
-    def __init__(self, catalog, variables, *options, launcher=(sys.executable, "-m", "pricer")):
+    def __init__(
+        self, catalog, variables, *options, role="worker", launcher=(sys.executable, "-m", "pricer")
+    ):
         super().__init__()
         self.variables = os.environ | variables
-        self._command = [*launcher, "worker", "--catalog", catalog, "--port", self.port, *options]
+        self._command = [*launcher, role, "--catalog", catalog, "--port", self.port, *options]
 
     def command(self):
         return list(map(str, self._command))

@@ -30,14 +30,14 @@ def import_(
     from pricer.stream.backup import import_state, read_export
     from pricer.stream.store import open_store
 
-    layout, partitions = read_export(file)
+    exported = read_export(file)
 
     async def job() -> None:
         async with open_store(settings) as store:
-            await import_state(store, layout, partitions, replace)
+            await import_state(store, exported, replace)
 
     run(job())
-    print(f"Imported {layout.partitions} partitions from {file}.")
+    print(f"Imported {exported.layout.partitions} partitions from {file}.")
 
 
 @connected
@@ -51,14 +51,15 @@ def rebuild(
     as_json: AsJson = False,
 ) -> None:
     """Restore Redis from an export and the topics. Stop the workers first."""
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
     from pricer.cli import views
     from pricer.stream import rebuild
     from pricer.stream.backup import read_export
     from pricer.stream.services import open_services
 
     products = load_catalog(catalog)
-    layout, exported = read_export(file) if file else (None, None)
+    exported = read_export(file) if file else None
+    layout = exported.layout if exported else None
     if layout:
         layout.check(products.currency, str(file))
 

@@ -58,22 +58,18 @@ async def _keep_selling(shop: "DemoShop", host: str, port: int | None) -> None:
     import asyncio
     from copy import copy
 
-    from msgspec import json
-
     from pricer.stream.endpoints import serve
     from pricer.stream.metrics import Metrics
     from pricer.times import wall_clock
 
     stop, metrics = stop_signal(), Metrics(shop.catalog, partitions=1)
-    metrics.scoreboard.open(0, {name: book.account for name, book in shop.engine.books.items()})
+    metrics.scoreboard.open(0, shop.engine.books.by_name)
     counted = copy(shop.engine.progress.inputs)
     async with serve(metrics, lambda: None, host, port):
         while not stop.is_set():
             for batch, outputs, changes in shop.serve(20):
                 metrics.count(batch, outputs, counted, changes.progress.inputs)
-                metrics.scoreboard.update(
-                    0, {n: json.encode(a) for n, a in changes.accounts.items()}
-                )
+                metrics.scoreboard.changed(0, changes.accounts)
                 counted = copy(changes.progress.inputs)
             metrics.watermarks[0] = wall_clock()
             await asyncio.sleep(0.2)

@@ -38,7 +38,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """What would we have earned, and at what price? Answers from a log, with no servers."""
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
     from pricer.cli import views
     from pricer.offline.comparison import read_policy
     from pricer.offline.logs.read import read_log

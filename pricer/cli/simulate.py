@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from pricer.cli.log_options import reads_a_log
+from pricer.cli.market_options import MarketOptions, in_a_market
 from pricer.cli.options import AsJson, Cost, Policies, Prices, ReportFile, Seed, read_prices
 from pricer.errors import InputError, suggest
 
@@ -15,8 +16,10 @@ _DEFAULT_POLICIES = ["auto", "thompson", "ucb-hoeffding", "etc"]
 
 
 @reads_a_log
+@in_a_market
 def simulate(
     dialect: "Dialect",
+    market: MarketOptions,
     policy: Policies = None,
     distribution: Annotated[
         str | None,
@@ -43,29 +46,27 @@ def simulate(
 ) -> None:
     """Compare policies on the same simulated buyers."""
     from pricer.cli import views
-    from pricer.offline.comparison import compare, overall, read_policy
+    from pricer.offline.comparison import Trial, compare, overall, read_policy
     from pricer.offline.wording import percent_range
 
-    policies = {text: read_policy(text, buyers) for text in policy or _DEFAULT_POLICIES}
+    weather, limits, stock, related = market
+    usual = ["auto"] if limits and limits.change_cost else _DEFAULT_POLICIES
+    policies = {text: read_policy(text, buyers, limits) for text in policy or usual}
+    if stock is None and any(text.startswith("besbes-zeevi") for text in policies):
+        raise InputError("besbes-zeevi needs --stock.")
     markets = _markets(distribution, valuations, curves, prices, dialect)
     if only is not None:
-        names = [market.name for market in markets]
+        names = [each.name for each in markets]
         if only not in names:
             raise InputError(f"--only: there is no {only!r}. {suggest(only, names)}")
         markets = [markets[names.index(only)]]
+    trial = Trial(
+        buyers, runs, cost, delay, stock, limits.change_cost if limits else 0, related, weather
+    )
     with views.progress("Buyers", buyers * len(policies) * len(markets)) as advance:
         comparisons = [
-            compare(
-                market,
-                policies,
-                buyers=buyers,
-                runs=runs,
-                cost=cost,
-                delay=delay,
-                seed=seed + number,
-                on_progress=advance,
-            )
-            for number, market in enumerate(markets)
+            compare(each, policies, trial, seed + number, advance)
+            for number, each in enumerate(markets)
         ]
 
     ranking, first = overall(comparisons), comparisons[0]
@@ -104,7 +105,6 @@ def _markets(
     import numpy as np
 
     from pricer.offline.curves import Curve, read_curves
-    from pricer.offline.logs.read import read_panels
     from pricer.offline.markets import Market, named_market, price_grid
 
     if sum(source is not None for source in (distribution, valuations, curves)) > 1:
@@ -116,6 +116,8 @@ def _markets(
     listed = read_prices(prices) if prices else None
     markets: dict[str, Market]
     if valuations:
+        from pricer.offline.logs.read import read_panels
+
         markets = dict(read_panels(valuations, dialect))
     else:
         name = distribution or "lognormal"

@@ -11,28 +11,32 @@ from pricer.stream.settings import Settings
 def status(
     settings: Settings,
     catalog: CatalogFile,
-    product: Annotated[str | None, Argument(help="Show this product only.")] = None,
+    product: Annotated[str | None, Argument(help="Explain this product's price.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show each product's evidence, plan, and revenue against the best fixed price."""
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
     from pricer.cli import views
     from pricer.engine.account import Account
-    from pricer.engine.summary import summarise
+    from pricer.engine.explain import explain
+    from pricer.engine.summarise import summarise
     from pricer.stream.status import read_status
 
-    loaded = load_catalog(catalog)
-    if product is not None and product not in loaded.products:
-        raise InputError(
-            f"{catalog} has no product {product!r}. {suggest(product, loaded.products)}"
-        )
-    found = run(read_status(settings, loaded))
-    summaries = [
-        summarise(loaded.products[name], found.accounts.get(name, Account()))
-        for name in ([product] if product else loaded.products)
-    ]
+    found = run(read_status(settings, load_catalog(catalog)))
+    products = found.catalog.products
+    if product is not None and product not in products:
+        raise InputError(f"There is no product {product!r}. {suggest(product, products)}")
+    names, summaries = [product] if product else products, []
+    with views.progress("Products", len(names)) as advance:
+        for name in names:
+            summaries.append(summarise(products[name], found.accounts.get(name, Account())))
+            advance()
+    words = list(explain(products[product], summaries[0], found.paused)) if product else []
     if as_json:
-        views.print_json({"products": summaries, "inputs": found.inputs})
-    else:
-        views.out.print(views.summaries(summaries))
-        views.out.print(views.inputs(found.inputs, found.watermark))
+        report = {"products": summaries, "inputs": found.inputs, "paused": found.paused}
+        views.print_json(report | ({"explanation": words} if product else {}))
+        return
+    if words or found.paused:
+        views.out.print(*words or ["Everything is paused."], "", sep="\n")
+    views.out.print(views.summaries(summaries))
+    views.out.print(views.inputs(found.inputs, found.watermark))

@@ -10,6 +10,7 @@ from pricer.cli.options import AsJson, CatalogFile, Seed, connected, run, stop_s
 from pricer.stream.settings import Settings
 
 if TYPE_CHECKING:
+    from pricer.catalog import Catalog
     from pricer.offline.logs.table import Dialect
     from pricer.offline.markets import Market
     from pricer.storefront.visits import Visit
@@ -49,7 +50,7 @@ def traffic(
     """Play a simulated shop against the workers, and print the shop's own tally."""
     import numpy as np
 
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
     from pricer.offline.logs.read import read_panels
     from pricer.offline.markets import named_market
     from pricer.storefront.visits import simulated
@@ -64,7 +65,7 @@ def traffic(
                 distribution, [*map(loaded.currency.major, product.prices)]
             )
     visits = simulated(markets, buyers, rate, np.random.default_rng(seed))
-    _play(settings, visits, buyers, delay, silent, deadline, seed, as_json)
+    _play(settings, loaded, visits, buyers, delay, silent, deadline, seed, as_json)
 
 
 @connected
@@ -85,7 +86,7 @@ def rehearse(
     as_json: AsJson = False,
 ) -> None:
     """Replay a log into Kafka, apart from production, to rehearse a deployment."""
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
     from pricer.cli import views
     from pricer.offline.logs.read import read_log
     from pricer.storefront.visits import logged
@@ -98,11 +99,12 @@ def rehearse(
         f"  pricer worker --catalog {catalog} --namespace {apart.namespace} --topic-names ''",
         soft_wrap=True,
     )
-    _play(apart, visits, len(visits), 0, 0, deadline, 0, as_json)
+    _play(apart, loaded, visits, len(visits), 0, 0, deadline, 0, as_json)
 
 
 def _play(
     settings: Settings,
+    catalog: "Catalog",
     visits: "Iterable[Visit]",
     total: int | None,
     delay: float,
@@ -119,7 +121,7 @@ def _play(
     from pricer.storefront.traffic import Shop, Tally
 
     async def play() -> list[Tally]:
-        async with Storefront.connect(settings) as client:
+        async with Storefront.connect(catalog, settings) as client:
             with views.progress("Buyers", total) as advance:
                 shop = Shop(
                     client, np.random.default_rng([seed, 1]), delay, silent, deadline, advance

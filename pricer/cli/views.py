@@ -13,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from pricer.engine.explain import lift_in_words
 from pricer.engine.state import Inputs
 from pricer.engine.summary import Interval, Summary
 from pricer.offline.wording import amount, overview_table, price_table
@@ -144,6 +145,14 @@ def _lines(s: Summary) -> list[str]:
         lines.append(
             f"Total revenue {amount(s.total_revenue)}, with {amount(s.pending_revenue)} from "
             f"{s.pending_offers:,} pending offers and {amount(s.excluded_revenue)} excluded"
+        )
+    if s.holdout:
+        lines.append(lift_in_words(s.holdout))
+    for own in s.segments or ():
+        lines.append(
+            plain(
+                f"Segment {own.segment}: {own.offers:,} offers, best price {amount(own.best_price)}"
+            )
         )
     return lines + s.notes
 

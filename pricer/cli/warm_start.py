@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pricer.cli.controls import give
 from pricer.cli.log_options import reads_a_log
-from pricer.cli.options import AsJson, CatalogFile, connected, run
+from pricer.cli.options import AsJson, CatalogFile, connected
 from pricer.errors import InputError
 from pricer.stream.settings import Settings
 
@@ -25,18 +26,17 @@ def warm_start(
     as_json: AsJson = False,
 ) -> None:
     """Give the live pricer a log's evidence. It replaces any history loaded before."""
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
     from pricer.cli import views
     from pricer.offline.logs.read import read_log
     from pricer.offline.replay.starting import histories
-    from pricer.stream.commands import send_commands
 
     products = load_catalog(catalog)
     reading = read_log([file], dialect, products)
     found = list(histories(reading, products, weight))
     if not found:
         raise InputError(f"{file} and {catalog} have no product in common.")
-    run(send_commands(settings, products.currency, found))
+    views.err.print(give(settings, lambda _: found, f"from {file}", products))
     weights = {each.product: round(sum(row.offers for row in each.counts)) for each in found}
     skipped = len(reading.products) - len(found)
     if as_json:

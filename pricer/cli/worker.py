@@ -25,7 +25,7 @@ def worker(
     ] = False,
 ) -> None:
     """Price the live stream. Run more workers to share the partitions."""
-    from pricer.catalog import load_catalog
+    from pricer.catalog_file import load_catalog
 
     products = load_catalog(catalog)
 

@@ -17,7 +17,18 @@ _CURVES = 1024
 Range = tuple[float, ...]  # the median, then the ends of the 95% interval
 
 
+class Part(NamedTuple):
+    """Buyers who share one demand curve: those of a segment, between two shifts."""
+
+    net: Evidence
+    gross: Evidence  # the same with no cost taken off
+    past: float = 1  # their share of the buyers so far
+    present: float = 1  # and of today's
+
+
 class Estimate(NamedTuple):
+    """`reward` and `revenue` look back over all the buyers. The rest is about today's."""
+
     best: int | None  # None until there are sales, and two prices to compare
     reward: Range
     revenue: Range
@@ -26,29 +37,39 @@ class Estimate(NamedTuple):
     risk: float  # the share of the best reward that `best` is expected to miss
 
 
-def estimate(net: Evidence, gross: Evidence, listed: Sequence[bool]) -> Estimate:
-    """`net` and `gross` are one product's evidence with its cost and without."""
+def estimate(parts: Sequence[Part], listed: Sequence[bool], stock: float = np.inf) -> Estimate:
+    """`stock` is the most units that could be sold for each offer."""
     rng = np.random.default_rng(0)  # the same counts always give the same figures
-    demand = posterior(net, rng, _CURVES).draw(rng)[0]
-    rewards = np.where(listed, _earnings(demand, net), -np.inf)
-    winners = rewards.argmax(axis=1)
-    comparable = np.count_nonzero(net.offers) >= min(2, sum(listed)) and net.sales.any()
-    leader = int(rewards.mean(axis=0).argmax())
+    demands = [posterior(part.net, rng, _CURVES).draw(rng)[0] for part in parts]
+    past, present = np.array([(part.past, part.present) for part in parts]).T
+
+    def earnings(shares: Array, evidences: Sequence[Evidence]) -> Array:
+        units = np.tensordot(shares, list(map(_units, demands, evidences)), 1)
+        return np.where(listed, np.minimum(units, stock) * evidences[0].margins, -np.inf)
+
+    nets, grosses = [part.net for part in parts], [part.gross for part in parts]
+    rewards, today = earnings(past, nets), earnings(present, nets)
+    winners, leader = rewards.argmax(axis=1)[:, None], int(today.mean(axis=0).argmax())
+    current = [part.net for part in parts if part.present]
+    tried = np.count_nonzero(sum(each.offers for each in current))
+    comparable = tried >= min(2, sum(listed)) and any(each.sales.any() for each in current)
     return Estimate(
         best=leader if comparable else None,
-        reward=_ranges(rewards.max(axis=1)[:, None])[0],
-        revenue=_ranges(np.take_along_axis(_earnings(demand, gross), winners[:, None], 1))[0],
-        demand=_ranges(demand),
-        chance_best=(np.bincount(winners, minlength=len(listed)) / _CURVES).round(3).tolist(),
-        risk=float(1 - rewards[:, leader].sum() / max(rewards.max(axis=1).sum(), 1e-300)),
+        reward=_ranges(np.take_along_axis(rewards, winners, 1))[0],
+        revenue=_ranges(np.take_along_axis(earnings(past, grosses), winners, 1))[0],
+        demand=_ranges(np.tensordot(present, demands, 1)),
+        chance_best=(np.bincount(today.argmax(axis=1), minlength=len(listed)) / _CURVES)
+        .round(3)
+        .tolist(),
+        risk=float(1 - today[:, leader].sum() / max(today.max(axis=1).sum(), 1e-300)),
     )
 
 
-def _earnings(demand: Array, evidence: Evidence) -> Array:
-    earnings: Array = demand * evidence.margins
+def _units(demand: Array, evidence: Evidence) -> Array:
     if orders := order_sizes(evidence):
-        earnings *= orders.size.draw(_CURVES, np.random.default_rng(1))[0].clip(0)
-    return earnings
+        units: Array = demand * orders.size.draw(_CURVES, np.random.default_rng(1))[0].clip(0)
+        return units
+    return demand
 
 
 def _ranges(draws: Array) -> list[Range]:

@@ -1,12 +1,44 @@
 """What is known about each price."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+
+class Periods(NamedTuple):
+    """The counts over time, oldest first. The last period is still open."""
+
+    offers: Array  # (batch, periods, prices)
+    sales: Array
+    edges: Array  # in event time: each period's start, then the last one's end
+
+
+class Season(NamedTuple):
+    stock: Array  # units left: (batch,)
+    opening_stock: int  # with restocks
+    gone: float  # the share of the season
+
+
+class Shelf(NamedTuple):
+    """Present when everyone must see one price."""
+
+    current: Array  # the index of the price on the shelf, or -1 before there is one: (batch,)
+    offers: Array  # made at it since it went up
+    changes_left: Array
+    least_offers: float  # that any new price must be expected to stay for
+    change_cost: float
+
+
+class Kinship(NamedTuple):
+    """What related products have shown: a weight for each shape of the prior."""
+
+    weights: Array
+    floor: float  # the least weight of any shape
+    members: int
 
 
 @dataclass(slots=True)
@@ -24,6 +56,11 @@ class Evidence:
     squares: Array  # the sum over sales of (revenue / price)², for the spread of order sizes
     weighted: Array  # the sum of each reward over its offer's probability
     pending: Array  # offers made that are not yet in the counts above
+    now: float = 0  # event time, in milliseconds
+    periods: Periods | None = None
+    season: Season | None = None
+    shelf: Shelf | None = None
+    kinship: Kinship | None = None
 
     @classmethod
     def of_counts(cls, prices: Array, offers: Array, sales: Array, cost: float = 0) -> "Evidence":
@@ -42,8 +79,19 @@ class Evidence:
         self.reward += sales * self.margins
 
     def row(self, index: int) -> "Evidence":
-        counts = self.offers, self.sales, self.reward, self.squares, self.weighted, self.pending
-        return Evidence(self.prices, self.margins, *(each[index, None] for each in counts))
+        names = "offers", "sales", "reward", "squares", "weighted", "pending"
+        row = replace(self, **{name: getattr(self, name)[index, None] for name in names})
+        if periods := self.periods:
+            row.periods = Periods(
+                periods.offers[index, None], periods.sales[index, None], periods.edges
+            )
+        return row
+
+    @property
+    def reward_of_a_sale(self) -> Array:
+        """The mean so far, leaning on one unit at the full price until there are sales."""
+        mean: Array = (self.reward + self.margins) / (self.sales + 1)
+        return mean
 
     @property
     def tried(self) -> Array:

@@ -6,10 +6,11 @@ move the curve anywhere, takes the rest.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pricer.demand.evidence import Array, Evidence
+from pricer.demand.evidence import Array, Evidence, Kinship
 from pricer.demand.gaussian import Gaussian, outer
 from pricer.demand.shapes import bank_for
 
@@ -71,10 +72,14 @@ def posterior(evidence: Evidence, rng: np.random.Generator, curves: int = 256) -
     return Posterior(centres + pulls @ blur, weights, blur - blur @ surprise @ blur)
 
 
-def _draw_from_bank(
-    evidence: Evidence, rng: np.random.Generator, curves: int
-) -> tuple[Array, Array]:
-    """Curves as (batch, curves, prices), and the share of each price's counts that they used."""
+class Fits(NamedTuple):
+    log_likelihoods: Array  # (batch, shapes); each row's best is 0
+    sold: Array  # with `exposure`, the gamma posterior of each shape's level
+    exposure: Array
+    used: Array  # the share of each price's counts that went in
+
+
+def shape_fits(evidence: Evidence) -> Fits:
     offers, sales, bank = evidence.offers, evidence.sales, bank_for(evidence.margins)
     # Sales are taken as Poisson, so that the level drops out. Binomial counts say more than that.
     overall = (sales.sum(axis=1, keepdims=True) + 0.5) / (offers.sum(axis=1, keepdims=True) + 1)
@@ -85,11 +90,27 @@ def _draw_from_bank(
     exposure = (sharpness * used * offers).astype(np.float32) @ bank.shares + _LEVEL_OFFERS
     levels = np.minimum(all_sold / exposure, 1)
     fits = sold @ bank.log_shares + all_sold * np.log(levels) - levels * exposure
-    fits -= fits.max(axis=1, keepdims=True)
+    return Fits(fits - fits.max(axis=1, keepdims=True), all_sold, exposure, used)
 
+
+def _log_prior(kinship: Kinship, fits: Array) -> Array:
+    """Less this member's own part in it, or its evidence would count twice."""
+    own = kinship.weights * np.exp(np.maximum(fits, -40))
+    own /= own.sum(axis=1, keepdims=True) * kinship.members
+    logs: Array = np.log(np.maximum(kinship.weights - own, kinship.floor))
+    return logs
+
+
+def _draw_from_bank(
+    evidence: Evidence, rng: np.random.Generator, curves: int
+) -> tuple[Array, Array]:
+    """Curves as (batch, curves, prices), and the share of each price's counts that they used."""
+    bank = bank_for(evidence.margins)
+    fits, all_sold, exposure, used = shape_fits(evidence)
     last_in_play = -np.partition(fits, -_IN_PLAY, axis=1)[:, -_IN_PLAY, None]
     temper = _IN_PLAY_NATS / np.maximum(last_in_play, _IN_PLAY_NATS)
-    chosen = _resample(np.exp(np.maximum(fits * temper, -40)), curves, rng)
+    logs = fits * temper + _log_prior(evidence.kinship, fits) if evidence.kinship else fits * temper
+    chosen = _resample(np.exp(np.maximum(logs, -40)), curves, rng)
     chosen_levels = rng.standard_gamma(all_sold * temper + 1e-3, chosen.shape) / (
         temper * np.take_along_axis(exposure, chosen, axis=1)
     )

@@ -1,16 +1,11 @@
 """A product's stored totals: its arm table, its plan and its counters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from pricer.demand.evidence import Evidence
 from pricer.engine.ticket import Ticket
-from pricer.money import Currency
-
-_HISTORY_LASTS = 4  # it counts half once there are this many live offers for each of its own
 
 
 class Arm(Struct, gc=False, omit_defaults=True):
@@ -30,19 +25,56 @@ class Arm(Struct, gc=False, omit_defaults=True):
         if offer.shown:
             self.offers += sign
             if offer.purchases:
-                assert offer.price
-                assert offer.probability
+                price, probability = offer.price or 1, offer.probability or 1
                 revenue, units = sign * offer.revenue, sign * offer.units
                 self.sales += sign
                 self.revenue += revenue
                 self.units += units
-                self.squares += revenue * offer.revenue / offer.price**2
-                self.weighted_revenue += revenue / offer.probability
-                self.weighted_units += units / offer.probability
+                self.squares += revenue * offer.revenue / (price * price)
+                self.weighted_revenue += revenue / probability
+                self.weighted_units += units / probability
+
+
+class Period(Struct, array_like=True):
+    end: int  # the number of the first offer after it
+    ended: int  # event time
+    counts: dict[int, list[int]]  # offers and sales, by price
+
+    def add(self, price: int, offers: int, sales: int) -> None:
+        counts = self.counts.setdefault(price, [0, 0])
+        counts[0] += offers
+        counts[1] += sales
+
+
+class Moments(Struct):
+    offers: int = 0
+    sales: int = 0
+    reward: int = 0
+    squares: int = 0
+
+
+class Experiment(Struct):
+    """Priced buyers beside held-out ones. It starts again when the share or the cost changes."""
+
+    share: float
+    cost: int
+    since: int
+    priced: Moments = field(default_factory=Moments)
+    held_out: Moments = field(default_factory=Moments)
+
+    def count(self, offer: Ticket, sign: int) -> None:
+        if offer.shown and offer.ts >= self.since and offer.reason != "pinned":
+            group = self.held_out if offer.reason == "holdout" else self.priced
+            reward = offer.revenue - self.cost * offer.units
+            group.offers += sign
+            group.sales += sign * (offer.purchases > 0)
+            group.reward += sign * reward
+            group.squares += sign * reward * reward
 
 
 class StoredPlan(Struct, omit_defaults=True):
     made_for: int = 0  # a hash of the settings behind it
+    made_at: int = 0
     probabilities: dict[int, float] = {}  # by price
     until_offered: int = 0
     until_learned: int = 0
@@ -60,49 +92,46 @@ class Totals(NamedTuple):
 
 
 class Account(Struct, omit_defaults=True):
+    """A product's, and within it each segment's."""
+
     arms: dict[int, Arm] = {}  # by price, so that the price list can change
-    history: dict[int, tuple[float, float]] = {}  # offers and sales from a log, by price
+    holdout: Arm | None = None
     plan: StoredPlan | None = None
     offered: int = 0
     learned: int = 0  # offers numbered below this have left the pending queue
     pending_revenue: int = 0
     excluded_revenue: int = 0
+    began: int | None = None  # the time of the first offer
+    periods: list[Period] = []  # closed ones
+    cut_at: int = 0  # the number of the offer that opens the latest period
+    history: dict[int, tuple[float, float]] = {}  # offers and sales from a log, by price
+    forgotten: dict[int, Arm] = {}  # the part of `arms` from before a reset
+    forgot_at: int = 0  # `learned`, at that reset
+    # The rest are the product's alone.
+    segments: dict[str, "Account"] = {}
+    units_sold: int = 0  # at any price, less those returned
+    restocked: int = 0
+    pin: int | None = None
+    paused: bool = False
+    experiment: Experiment | None = None
     announced: int = 0  # a hash of the last next price published
 
-    def totals(self, cost: int) -> Totals:
-        offers = sales = revenue = units = pending = 0
-        for arm in self.arms.values():
-            offers += arm.offers
-            sales += arm.sales
-            revenue += arm.revenue
-            units += arm.units
-            pending += arm.pending
-        margin = revenue - cost * units
-        return Totals(
-            offers, sales, revenue, margin, pending, self.pending_revenue, self.excluded_revenue
-        )
+    def family(self) -> Iterator["Account"]:
+        yield self
+        yield from self.segments.values()
 
-    def evidence(self, prices: Sequence[int], cost: int, currency: Currency) -> Evidence:
-        untried, scale = Arm(), currency.scale
-        columns = np.array(
-            [
-                (
-                    arm.offers,
-                    arm.sales,
-                    (arm.revenue - cost * arm.units) / scale,
-                    arm.squares,
-                    (arm.weighted_revenue - cost * arm.weighted_units) / scale,
-                    arm.pending,
-                )
-                for arm in [self.arms.get(price, untried) for price in prices]
-            ]
-        )
-        listed = np.array(prices)
-        evidence = Evidence(listed / scale, (listed - cost) / scale, *columns.T[:, None])
-        if self.history:
-            offers, sales = np.array([self.history.get(price, (0, 0)) for price in prices]).T
-            # It fades as live offers come, so a biased history cannot mislead for good.
-            weight = _HISTORY_LASTS * offers.sum() + 1e-9
-            kept = weight / (weight + self.learned)
-            evidence.add(kept * offers, kept * sales)
-        return evidence
+    def totals(self, cost: int) -> Totals:
+        offers = sales = revenue = units = pending = waiting = excluded = 0
+        for account in self.family():
+            for arm in account.arms.values():
+                offers += arm.offers
+                sales += arm.sales
+                revenue += arm.revenue
+                units += arm.units
+                pending += arm.pending
+            waiting += account.pending_revenue
+            excluded += account.excluded_revenue
+            if account.holdout:
+                pending += account.holdout.pending
+                excluded += account.holdout.revenue
+        return Totals(offers, sales, revenue, revenue - cost * units, pending, waiting, excluded)

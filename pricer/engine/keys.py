@@ -19,3 +19,8 @@ def quote_key(quote_id: str, salt: int) -> int:
 def buyer_key(buyer: str, salt: int) -> int:
     """A one-way hash: xxHash can be run backwards on short input."""
     return int.from_bytes(blake2b(buyer.encode(), digest_size=8, salt=salt.to_bytes(8)).digest())
+
+
+def holdout_place(buyer: str, seed: int) -> float:
+    """From 0 to 1, and the same for every product, so a held-out buyer sees only list prices."""
+    return xxh3_64_intdigest(f"holdout {seed} {buyer}".encode()) / 2**64

@@ -1,61 +1,105 @@
-"""Keeps one product's plan fresh, and draws prices from it."""
+"""Keeps the plan of one product or segment fresh, and draws prices from it."""
 
 from bisect import bisect_right
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
 from xxhash import xxh3_64_intdigest, xxh64_intdigest
 
 from pricer.catalog import Product
+from pricer.demand.evidence import Evidence, Kinship
+from pricer.engine import evidence as counts
 from pricer.engine.account import Account, StoredPlan
-from pricer.policies.base import checked
+from pricer.engine.timeline import mark_new_plan
+from pricer.policies.base import Plan, Policy, checked
+from pricer.policies.shelf import LASTING
 
 
 class Planner:
-    """Each draw depends only on the seed, the product and the offer's number."""
+    """Each draw depends only on the seed, the product, the segment and the offer's number."""
 
-    __slots__ = ("_account", "_choices", "_edges", "_plan", "_product", "_stream")
+    __slots__ = (
+        "_account",
+        "_choices",
+        "_edges",
+        "_kinship",
+        "_product",
+        "_root",
+        "_stream",
+        "plan",
+    )
 
-    def __init__(self, product: Product, account: Account, seed: int) -> None:
-        self._product, self._account = product, account
-        self._stream = f"{seed} {product.name}".encode()
-        made_for = xxh3_64_intdigest(repr((product.policy, product.prices, product.cost)).encode())
-        if account.plan and account.plan.made_for == made_for:
-            self._follow(account.plan)
-        else:
-            self._follow(StoredPlan(made_for))
+    def __init__(
+        self,
+        product: Product,
+        root: Account,
+        segment: str | None,
+        seed: int,
+        kinship: Callable[[], Kinship | None],
+    ) -> None:
+        self._product, self._root, self._kinship = product, root, kinship
+        self._account = account = root if segment is None else root.segments[segment]
+        self._stream = repr((seed, product.name, segment)).encode()
+        season = product.stock, product.season, product.season_end
+        made_for = _digest(product.policy, product.prices, product.cost, season)
+        self._follow(account.plan or StoredPlan(made_for))
+        if self.plan.made_for != made_for:
+            self.start_over(made_for)
 
-    def draw(self) -> tuple[int, float]:
+    def draw(self, now: int) -> tuple[int, float]:
         """The next offer's price and its probability."""
-        account, plan = self._account, self._plan
+        account, plan = self._account, self.plan
         if account.offered >= plan.until_offered or account.learned >= plan.until_learned:
-            self._refresh()
+            self._refresh(now)
+        if not self._edges:
+            return self._choices[0]
         return self._choices[
             bisect_right(self._edges, xxh64_intdigest(self._stream, account.offered))
         ]
 
-    def draw_between(self, low: int, high: int) -> tuple[int, float]:
+    def draw_between(self, now: int, low: int, high: int) -> tuple[int, float]:
         """A draw outside these two listed prices moves to the nearer, with its probability."""
-        price = min(max(self.draw()[0], low), high)
+        price = min(max(self.draw(now)[0], low), high)
         moved = sum(share for other, share in self._choices if min(max(other, low), high) == price)
         return price, min(moved, 1.0)
 
-    def think_again(self) -> None:
-        self._plan.until_offered = 0
-
-    def favourite(self) -> int:
-        self.draw()
+    def favourite(self, now: int) -> int:
+        self.draw(now)
         return max(self._choices, key=lambda choice: choice[1])[0]
 
-    def _refresh(self) -> None:
+    def think_again(self) -> None:
+        self.plan.until_offered = 0
+
+    def start_over(self, made_for: int | None = None) -> None:
+        lasting = {
+            name: value for name, value in self.plan.state.items() if name.startswith(LASTING)
+        }
+        self._account.plan = StoredPlan(made_for or self.plan.made_for, state=lasting)
+        self._follow(self._account.plan)
+
+    def _refresh(self, now: int) -> None:
         product, account = self._product, self._account
-        evidence = account.evidence(product.prices, product.cost, product.currency)
-        state = {name: np.array([value]) for name, value in self._plan.state.items()}
-        rng = np.random.default_rng([xxh3_64_intdigest(self._stream), account.offered])
-        plan = checked(product.policy.plan(evidence, state, rng), product.policy, evidence)
+        season, kinship = counts.season_of(product, self._root, now), self._kinship()
+        if not (account.offered or account.history or self.plan.state or season or kinship):
+            plan = _first_plan(product.policy, product.prices, product.cost, product.currency.scale)
+        else:
+            periods_until = now if product.policy.sees_periods else None
+            scale = product.currency.scale
+            evidence = counts.of_account(
+                account, product.prices, product.cost, scale, periods_until
+            )
+            evidence.now, evidence.season, evidence.kinship = now, season, kinship
+            state = {name: np.array([value]) for name, value in self.plan.state.items()}
+            plan = _ask(
+                product.policy, evidence, state, xxh64_intdigest(self._stream, ~account.offered)
+            )
+        mark_new_plan(account)
         shares = zip(product.prices, plan.probabilities[0].tolist(), strict=True)
         account.plan = StoredPlan(
-            made_for=self._plan.made_for,
+            made_for=self.plan.made_for,
+            made_at=now,
             probabilities={price: share for price, share in shares if share > 0},
             until_offered=account.offered + plan.holds,
             until_learned=account.learned + plan.holds,
@@ -64,6 +108,21 @@ class Planner:
         self._follow(account.plan)
 
     def _follow(self, plan: StoredPlan) -> None:
-        self._plan = plan
+        self.plan = plan
         self._choices = list(plan.probabilities.items())
         self._edges = [int(edge * 2**64) for edge in accumulate(plan.probabilities.values())][:-1]
+
+
+def _ask(policy: Policy, evidence: Evidence, state: dict[str, np.ndarray], seed: int) -> Plan:
+    return checked(policy.plan(evidence, state, np.random.default_rng(seed)), policy, evidence)
+
+
+@lru_cache(maxsize=4096)
+def _first_plan(policy: Policy, prices: tuple[int, ...], cost: int, scale: int) -> Plan:
+    """With no evidence, products that are set up alike start alike. A large catalog needs this."""
+    return _ask(policy, counts.of_arms({}, prices, cost, scale), {}, seed=0)
+
+
+@lru_cache(maxsize=4096)
+def _digest(*settings: object) -> int:
+    return xxh3_64_intdigest(repr(settings).encode())

@@ -1,13 +1,14 @@
 """Applies a log of quotes and outcomes to an engine. No price is drawn."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pricer.engine.core import Batch
 from pricer.events import Arrival, Command, Envelope, Outcome, Quote
 
 _STEP = 5000
+_UNKNOWN = Arrival("-", "-")
 
 
 @dataclass(slots=True)
@@ -18,18 +19,30 @@ class Log:
     commands: list[tuple[Command, Envelope]] = field(default_factory=list)
 
     def batches(self) -> Iterator[Batch]:
-        """Quotes and outcomes side by side in time, since a forgotten id may be used again."""
-        buyers = {(a.product, a.id): a.buyer for a, _ in reversed(self.arrivals)}
-        outcomes: Sequence[tuple[Outcome, Envelope]] = sorted(self.outcomes, key=_sent)
-        done = 0
-        for first in range(0, len(self.quotes), _STEP):
-            quotes = self.quotes[first : first + _STEP]
-            due = max(bisect_right(outcomes, quotes[-1].ts, key=_sent), done)
-            recorded = [(quote, buyers.get((quote.product, quote.id))) for quote in quotes]
-            yield Batch(quotes[-1].ts, outcomes=outcomes[done:due], recorded=recorded)
-            done = due
-        yield Batch(0, outcomes=outcomes[done:], commands=self.commands)
+        """Side by side in time, since a reset cuts the log and a forgotten id may be used again."""
+        arrivals = {
+            (arrival.product, arrival.id): arrival for arrival, _ in reversed(self.arrivals)
+        }
+        outcomes, commands = sorted(self.outcomes, key=_sent), sorted(self.commands, key=_sent)
+        cuts = {quote.ts for quote in self.quotes[_STEP::_STEP]} | set(map(_sent, commands))
+        quoted = answered = obeyed = 0
+        for cut in [*sorted(cuts), float("inf")]:
+            quotes = self.quotes[
+                quoted : (quoted := bisect_right(self.quotes, cut, quoted, key=_made))
+            ]
+            yield Batch(
+                now=quotes[-1].ts if quotes else 0,
+                recorded=[(q, arrivals.get((q.product, q.id), _UNKNOWN)) for q in quotes],
+                outcomes=outcomes[answered : (answered := bisect_right(outcomes, cut, key=_sent))],
+            )
+            yield Batch(
+                0, commands=commands[obeyed : (obeyed := bisect_right(commands, cut, key=_sent))]
+            )
 
 
-def _sent(outcome: tuple[Outcome, Envelope]) -> int:
-    return outcome[1].timestamp
+def _made(quote: Quote) -> int:
+    return quote.ts
+
+
+def _sent(event: tuple[object, Envelope]) -> int:
+    return event[1].timestamp

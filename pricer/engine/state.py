@@ -26,6 +26,7 @@ class Progress(Struct):
     clock: int = 0  # the latest `now`
     watermark: int = 0  # every input sent to this partition before this time has been read
     horizon: int = 0  # the same, for all partitions
+    paused: bool = False  # all of its products
     inputs: Inputs = msgspec.field(default_factory=Inputs)
 
 
@@ -58,6 +59,7 @@ class Changes:
 
     progress: Progress
     accounts: dict[str, Account]
+    new_periods: list[str]  # the products among them whose closed periods have changed
     entry: Entry | None
     restarts_journal: bool  # the entry holds everything that is not in the archive
     new_segment: Segment | None

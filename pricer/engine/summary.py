@@ -1,12 +1,8 @@
-"""The one summary behind the Python API, the commands, the metrics and the reports."""
+"""The shape of the one summary that every interface shows."""
 
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, to_builtins
-
-from pricer.catalog import Product
-from pricer.demand.estimate import estimate
-from pricer.engine.account import Account, Arm
 
 
 class Interval(Struct):
@@ -29,6 +25,17 @@ class PriceSummary(Struct):
     chance_best: float | None = None
 
 
+class Holdout(Struct):
+    """Settled offers since the share was last set, in each of the two groups."""
+
+    share: float
+    offers: int
+    reward_per_offer: float
+    priced_offers: int
+    priced_reward_per_offer: float
+    lift: Interval | None  # it holds however often you look; None until both groups have sales
+
+
 class Summary(Struct, kw_only=True):
     product: str
     currency: str
@@ -46,7 +53,13 @@ class Summary(Struct, kw_only=True):
     pending_revenue: float
     excluded_revenue: float
     total_revenue: float
+    stock: int | UnsetType = UNSET
+    pin: float | UnsetType = UNSET
+    paused: bool | UnsetType = UNSET
+    holdout: Holdout | UnsetType = UNSET
     prices: list[PriceSummary]
+    segment: str | UnsetType = UNSET
+    segments: "list[Summary] | UnsetType" = UNSET
 
     def as_dict(self) -> dict[str, Any]:
         plain: dict[str, Any] = to_builtins(self)
@@ -75,62 +88,3 @@ class Summary(Struct, kw_only=True):
                 f"{rivals[0]:.15g} to {rivals[-1]:.15g} may be best. Choosing "
                 f"{self.best_price:.15g} now is expected to give up {risk:.1%}."
             )
-
-
-def tally(product: Product, account: Account) -> Summary:
-    """The counts alone, with nothing estimated."""
-    major, totals = product.currency.major, account.totals(product.cost)
-    plan = account.plan.probabilities if account.plan else {}
-    return Summary(
-        product=product.name,
-        currency=product.currency.code,
-        offers=totals.offers,
-        sales=totals.sales,
-        revenue=major(totals.revenue),
-        margin=major(totals.margin) if product.cost else UNSET,
-        pending_offers=totals.pending_offers,
-        pending_revenue=major(totals.pending_revenue),
-        excluded_revenue=major(totals.excluded_revenue),
-        total_revenue=major(totals.revenue + totals.pending_revenue + totals.excluded_revenue),
-        prices=[
-            PriceSummary(
-                price=major(price),
-                offers=arm.offers,
-                sales=arm.sales,
-                revenue=major(arm.revenue),
-                pending=arm.pending,
-                probability=plan.get(price, 0.0),
-                listed=price in product.prices,
-            )
-            for price in _prices(product, account)
-            for arm in [account.arms.get(price, Arm())]
-        ],
-    )
-
-
-def summarise(product: Product, account: Account, beliefs: Account | None = None) -> Summary:
-    """The estimates come from `beliefs`, if the account's own counts would mislead."""
-    summary, currency, prices = tally(product, account), product.currency, _prices(product, account)
-    net, gross = (
-        (beliefs or account).evidence(prices, cost, currency) for cost in (product.cost, 0)
-    )
-    found = estimate(net, gross, [row.listed for row in summary.prices])
-
-    def over_all_offers(per_offer: tuple[float, ...]) -> Interval:
-        return Interval(*(round(each * summary.offers, currency.decimals) for each in per_offer))
-
-    summary.best_fixed_revenue = over_all_offers(found.revenue)
-    if product.cost:
-        summary.best_fixed_margin = over_all_offers(found.reward)
-    for row, demand, chance in zip(summary.prices, found.demand, found.chance_best, strict=True):
-        row.demand, row.chance_best = Interval(*demand), chance
-    if found.best is not None:
-        summary.best_price = summary.prices[found.best].price
-        summary.warn_at_edge()
-        summary.warn_of_contenders(found.risk)
-    return summary
-
-
-def _prices(product: Product, account: Account) -> list[int]:
-    used = {price for price, arm in account.arms.items() if arm.offers or arm.sales or arm.pending}
-    return sorted(used.union(product.prices))

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from pricer.catalog import MAX_PRICES
+from pricer.demand.evidence import Array
 from pricer.errors import InputError
 
 
@@ -21,6 +23,18 @@ class Curve(Struct):
             raise ValueError("Give one `buy_probability` for each price")
         if any(low >= high for low, high in pairwise(self.prices)):
             raise ValueError("List each of the `prices` once, lowest first")
+
+    def demand(self, prices: Array) -> Array:
+        """Between and beyond the listed prices too, for when valuations shift."""
+        places, logs = np.log(self.prices), np.log(np.maximum(self.buy_probability, 1e-300))
+        tail = min(
+            (logs[-1] - logs[len(logs) // 2 - 1])
+            / (places[-1] - places[len(logs) // 2 - 1] + 1e-9),
+            -1.5,
+        )
+        beyond = np.maximum(np.log(prices) - places[-1], 0)
+        shares: Array = np.interp(prices, self.prices, self.buy_probability) * np.exp(tail * beyond)
+        return shares
 
 
 def read_curves(path: Path) -> list[Curve]:

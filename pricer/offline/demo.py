@@ -7,7 +7,8 @@ import numpy as np
 from pricer.catalog import parse_catalog
 from pricer.engine.core import Batch, Engine, Outputs
 from pricer.engine.state import Changes
-from pricer.engine.summary import Summary, summarise
+from pricer.engine.summarise import summarise
+from pricer.engine.summary import Summary
 from pricer.events import Arrival, Envelope, Outcome, Source
 from pricer.offline.markets import Market, named_market
 
@@ -54,7 +55,7 @@ class DemoShop:
             yield batch, outputs, changes
 
     def summaries(self) -> list[Summary]:
-        products, books = self.catalog.products, self.engine.books
+        products, books = self.catalog.products, self.engine.books.by_name
         return [summarise(product, books[name].account) for name, product in products.items()]
 
     def truth(self, name: str) -> tuple[float, float]:

@@ -1,14 +1,14 @@
 """Runs a policy many times over at once, on buyers that do not depend on the policy."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from pricer.demand.evidence import Array, Evidence
-from pricer.policies.base import Plan, Policy, checked
+from pricer.demand.evidence import Array, Evidence, Season
+from pricer.demand.sharing import learn_kinship, worth_learning_again
+from pricer.offline.feedback import Feedback
+from pricer.policies.base import Plan, Policy, checked, draw_prices
 
 _CHECKPOINTS = 80
 _MOST_AT_ONCE = 1 << 20  # buyers over all runs
@@ -28,9 +28,10 @@ class Trace:
     buyers: Array  # at each checkpoint
     offers: Array  # so far: (checkpoints, runs, prices)
     evidence: Evidence  # at the end, with every outcome in
+    changes: Array  # of price from one buyer to the next, in each run
 
     def regret(self, demand: Array) -> Array:
-        """Expected, so that it is free of the buyers' luck: (checkpoints, runs)."""
+        """In a steady market. Expected, so it is free of the buyers' luck: (checkpoints, runs)."""
         rewards = demand * self.evidence.margins
         lost: Array = (self.offers * (rewards.max(axis=-1, keepdims=True) - rewards)).sum(axis=2)
         return lost
@@ -40,14 +41,6 @@ class Trace:
         best = float((demand * self.evidence.margins).max())
         lost: Array = self.regret(demand)[-1] / (self.buyers[-1] * best)
         return lost
-
-
-class _Offers(NamedTuple):
-    """Each is (buyers, runs). A cell is an index into the flattened evidence."""
-
-    cells: Array
-    sold: Array
-    probabilities: Array
 
 
 def simulate(
@@ -61,68 +54,47 @@ def simulate(
     delay: int = 0,
     seed: int = 0,
     growth: float = 0,
-    on_progress: Callable[[int], object] = lambda done: None,
+    times: Array | None = None,
+    stock: int | None = None,
+    related: bool = False,
+    on_checkpoint: Callable[[int, Array], object] = lambda served, sales: None,
 ) -> Trace:
     """An outcome is heard once `delay` more buyers have been quoted.
 
-    For speed, a plan can be held until the buyers so far have grown by the share `growth`.
+    `times` has each buyer's arrival, and the season lasts until the last. `related` runs are one
+    category. For speed, a plan can be held until the buyers have grown by the share `growth`.
     """
     rng = np.random.default_rng([seed, 2])
-    nothing = np.zeros((runs, len(prices)))
-    evidence = Evidence.of_counts(prices, nothing, nothing, cost)
+    times = np.arange(buyers) if times is None else times
+    feedback = Feedback(prices, cost, runs, times)
+    evidence, sold = feedback.evidence, np.zeros((runs, len(prices)))
     checkpoints = np.unique(np.linspace(0, buyers, _CHECKPOINTS + 1).round().astype(int))
-    history = [evidence.tried]
-    unheard: deque[_Offers] = deque()
-    plan, served, heard, replan_at = Plan(nothing), 0, 0, 0
+    history, changes, last = [evidence.tried], np.zeros(runs), None
+    plan, served, replan_at, shared_at = Plan(sold), 0, 0, 0
     for checkpoint in checkpoints[1:].tolist():
-        began = served
         while served < checkpoint:
+            left = None if stock is None else stock - sold.sum(axis=1)
             if served == replan_at:
+                feedback.start_plan(served)
+                if left is not None and stock:
+                    evidence.season = Season(
+                        left, stock, evidence.now / (times[-1] * (1 + 1 / buyers))
+                    )
+                if related and worth_learning_again(shared_at, served):
+                    evidence.kinship, shared_at = learn_kinship([evidence]), served
                 plan = checked(policy.plan(evidence, plan.state, rng), policy, evidence)
                 replan_at = served + max(plan.holds, int(growth * served))
             count = min(replan_at - served, checkpoint - served, _MOST_AT_ONCE // runs + 1)
             picks = draw_prices(plan.probabilities, count, rng)
-            cells = picks + np.arange(0, nothing.size, len(prices))
-            unheard.append(_Offers(cells, decide(served, picks), plan.probabilities.take(cells)))
-            evidence.pending += _tally(cells, evidence)
-            served += count
-            heard += _hear(unheard, served - delay - heard, evidence)
+            buys = decide(served, picks)
+            quoted = np.ones_like(buys) if left is None else buys.cumsum(axis=0) - buys < left
+            sold += feedback.offer(picks, quoted, buys & quoted, plan.probabilities)
+            changes += (picks[1:] != picks[:-1]).sum(axis=0) + (
+                last is not None and picks[0] != last
+            )
+            served, last = served + count, picks[-1]
+            feedback.hear_up_to(served - delay)
         history.append(evidence.tried)
-        on_progress(served - began)
-    _hear(unheard, served - heard, evidence)
-    return Trace(checkpoints, np.array(history), evidence)
-
-
-def draw_prices(probabilities: Array, count: int, rng: np.random.Generator) -> Array:
-    """Price indices as (count, runs), in one search: run r's running total spans r to r + 1."""
-    runs, prices = probabilities.shape
-    rows = np.arange(runs)[:, None]
-    edges = probabilities.cumsum(axis=1)
-    edges = edges / edges[:, -1:] + rows
-    found = edges.ravel().searchsorted(rows + rng.random((runs, count)), side="right")
-    picks: Array = np.minimum(found - rows * prices, prices - 1).T
-    return picks
-
-
-def _learn(evidence: Evidence, cells: Array, sold: Array, probabilities: Array) -> None:
-    offers, sales = _tally(cells, evidence), _tally(cells, evidence, sold)
-    evidence.pending -= offers
-    evidence.add(offers, sales)
-    evidence.weighted += _tally(cells, evidence, sold / probabilities) * evidence.margins
-
-
-def _hear(unheard: deque[_Offers], count: int, evidence: Evidence) -> int:
-    heard = 0
-    while heard < count:
-        oldest, wanted = unheard.popleft(), count - heard
-        if len(oldest.cells) > wanted:
-            unheard.appendleft(_Offers(*(column[wanted:] for column in oldest)))
-            oldest = _Offers(*(column[:wanted] for column in oldest))
-        _learn(evidence, *oldest)
-        heard += len(oldest.cells)
-    return heard
-
-
-def _tally(cells: Array, evidence: Evidence, weights: Array | None = None) -> Array:
-    flat = None if weights is None else weights.ravel()
-    return np.bincount(cells.ravel(), flat, evidence.offers.size).reshape(evidence.offers.shape)
+        on_checkpoint(served, sold)
+    feedback.hear_up_to(served)
+    return Trace(checkpoints, np.array(history), evidence, changes)

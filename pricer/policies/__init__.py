@@ -9,11 +9,14 @@ import msgspec
 from pricer.errors import InputError, suggest
 from pricer.policies.auto import Auto
 from pricer.policies.base import Policy
+from pricer.policies.besbes_zeevi import BesbesZeevi
+from pricer.policies.discounted_thompson import DiscountedThompson
 from pricer.policies.epsilon_greedy import EpsilonGreedy
 from pricer.policies.etc import ExploreThenCommit
 from pricer.policies.exp3 import Exp3
 from pricer.policies.fixed import Fixed
 from pricer.policies.greedy import Greedy
+from pricer.policies.sliding_ucb import SlidingWindowUcb
 from pricer.policies.thompson import Thompson
 from pricer.policies.ucb import Ucb
 from pricer.policies.ucb_hoeffding import UcbHoeffding
@@ -28,6 +31,9 @@ POLICIES: dict[str, type[Policy]] = {
     "exp3": Exp3,
     "greedy": Greedy,
     "fixed": Fixed,
+    "besbes-zeevi": BesbesZeevi,
+    "sliding-ucb": SlidingWindowUcb,
+    "discounted-thompson": DiscountedThompson,
 }
 
 

@@ -1,87 +1,117 @@
 """The default: test a price only while what the test could teach is worth more than it costs."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from pricer.demand.evidence import Array, Evidence
-from pricer.demand.gaussian import Gaussian, outer
-from pricer.demand.orders import order_sizes
+from pricer.demand.evidence import Array, Evidence, Shelf
 from pricer.demand.posterior import posterior
-from pricer.policies.base import Plan, Policy, State
+from pricer.demand.shifts import Present, present
+from pricer.policies.base import Horizon, Plan, Policy, State, all_on_best
 from pricer.policies.guard import guard
+from pricer.policies.knowledge import Outlook
+from pricer.policies.pacing import pace
 
 _GROWTH, _LEAST_HOLD = 0.1, 16  # a plan holds until the evidence has grown by a tenth
+_WATCHFULNESS = 7  # or by this many times its square root, so that a shift is soon seen
 _GUARD_AFTER = 20_000  # buyers; for a shorter life, insurance costs more than it saves
 _TESTS = 2  # in one plan
 _TEST_SIZES = np.array([0.0055, 0.055, 0.55])  # as shares of the buyers so far
-_PACE = 0.15  # the share of a test that one plan carries out, before looking again
-
-# A test's surprise in standard deviations, with heavier tails than a normal one has.
-_SURPRISES = np.array([0.45, 1.3, 2.4, 4.2, -0.45, -1.3, -2.4, -4.2], np.float32)
-_CHANCES = (1 + _SURPRISES**2 / 20) ** -10.5 * np.array([0.87, 0.97, 1.45, 2.2] * 2)
-_CHANCES /= _CHANCES.sum()
+_PACE = 0.15  # the share of a test carried out while the evidence grows by a tenth
+_USUAL_LIFE = 11_000  # buyers still to come, for all that is known of a new product
+_SALES_TO_JUDGE = 12  # a shelf price stays for about this many sales at least
 
 
 class Auto(Policy, frozen=True):
     """Knowledge gradient on a posterior over whole demand curves. See docs/auto.md."""
 
+    sees_periods: ClassVar[bool] = True
+
+    horizon: Horizon | None = None
+    adapt: bool = True
+
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
-        worth, reward, noise = _reward_per_offer(evidence, posterior(evidence, rng).belief())
-        buyers = float(evidence.tried.sum(axis=1).mean())
-        learned = float(evidence.offers.sum(axis=1).mean())
-        holds = max(_LEAST_HOLD, int(_GROWTH * max(learned, buyers / 2)))
-        if evidence.pending.any():
-            # Their outcomes are on the way, so what they will teach need not be bought again.
-            reward = reward.updated(reward.mean, evidence.pending / noise)
-        shares = _best_with_tests(reward, noise, buyers, holds)
-        if buyers > _GUARD_AFTER:
-            guarded = guard(evidence, worth, reward.mean, buyers)
+        known, swing = present(evidence) if self.adapt else Present(evidence, np.zeros(1))
+        outlook = Outlook.of(known, posterior(known, rng).belief())
+        buyers = known.tried.sum(axis=1)
+        to_come = self._buyers_to_come(evidence, buyers)
+        holds = _holds(np.maximum(known.offers.sum(axis=1), buyers / 2).min())
+
+        margins = np.broadcast_to(evidence.margins, known.offers.shape)
+        shares = all_on_best(outlook.units.mean * margins)
+        if season := evidence.season:
+            shares, scarcity = pace(outlook.units.mean, evidence.margins, season.stock / to_come)
+            margins = margins - scarcity
+            holds = min(holds, max(int(_GROWTH * min(to_come.min(), buyers.min() + 20)), 1))
+
+        if evidence.shelf:
+            return _one_price(outlook, margins, evidence.shelf, buyers, to_come, holds)
+        # While conversion swings, a test means something only beside the usual price.
+        shares = _with_tests(
+            shares, outlook, margins, buyers, to_come, holds, room=np.where(swing, 0.5, 1)
+        )
+        if buyers.max() > _GUARD_AFTER and not season:
+            guarded = guard(known, outlook.size * margins, outlook.units.mean * margins, buyers)
             shares = shares * (1 - guarded.sum(axis=1, keepdims=True)) + guarded
         return Plan(shares, holds)
 
-
-def _reward_per_offer(evidence: Evidence, demand: Gaussian) -> tuple[Array, Gaussian, Array]:
-    """A sale's worth, the belief about each price's mean reward, and one offer's variance."""
-    share, worth = demand.mean, (evidence.margins / evidence.margins[-1])[None]
-    covariance, noise = demand.covariance, share * (1 - share) + 1e-6
-    if orders := order_sizes(evidence):
-        size = orders.size
-        covariance = covariance + size.covariance * outer(share / size.mean)
-        noise = noise + share * orders.variance / size.mean**2
-        worth = worth * size.mean
-    return worth, Gaussian(share * worth, covariance * outer(worth)), noise * worth**2
+    def _buyers_to_come(self, evidence: Evidence, buyers: Array) -> Array:
+        """With no end in sight, a product that has sold for long will probably go on for long."""
+        so_far = evidence.tried.sum(axis=1)
+        to_come: Array = _USUAL_LIFE + 3 * buyers**2 / (buyers + 60_000)
+        if season := evidence.season:
+            to_come = (so_far + 1) * (1 - season.gone) / max(season.gone, 1e-6) + 1
+        elif self.horizon:
+            to_come = np.where(so_far < self.horizon, self.horizon - so_far, so_far)
+        return to_come
 
 
-def _buyers_to_come(buyers: float) -> float:
-    """A product that has sold for long will probably sell for long yet."""
-    return 11_000 + 3 * buyers**2 / (buyers + 60_000)
+def _holds(evidence: float) -> int:
+    return max(_LEAST_HOLD, int(min(_GROWTH * evidence, _WATCHFULNESS * evidence**0.5)))
 
 
-def _best_with_tests(reward: Gaussian, noise: Array, buyers: float, holds: int) -> Array:
-    rows, count = np.arange(len(noise)), noise.shape[1]
-    best = reward.mean.argmax(axis=1)
-    shortfall = reward.mean[rows, best, None] - reward.mean
-    sizes = _TEST_SIZES * (buyers + 20)
-    covariance, shares = reward.covariance, np.zeros_like(noise)
+def _with_tests(
+    usual: Array,
+    outlook: Outlook,
+    margins: Array,
+    buyers: Array,
+    to_come: Array,
+    holds: int,
+    room: Array,
+) -> Array:
+    rows, tests = np.arange(len(usual)), np.zeros_like(usual)
+    sizes = (buyers[:, None] + 20) * _TEST_SIZES
     for _ in range(_TESTS):
-        worth = _buyers_to_come(buyers) * _gain_per_buyer(covariance, shortfall, noise, sizes)
-        profit = worth - sizes[:, None] * shortfall[:, None]
-        size, price = np.divmod(profit.reshape(len(rows), -1).argmax(axis=1), count)
-        share = np.minimum(1 / _TESTS, _PACE * sizes[size] / holds)
-        shares[rows, price] += share
-        shares[rows, best] += 1 / _TESTS - share
-        # The next test is chosen as if this one had been run.
-        told = covariance[rows, price]
-        spread = told[rows, price] + noise[rows, price] / (share * holds)
-        covariance = covariance - outer(told) / spread[:, None, None]
+        profits = outlook.test_profits(margins, sizes, to_come)
+        size, price = np.divmod(profits.reshape(len(rows), -1).argmax(axis=1), usual.shape[1])
+        share = np.minimum(
+            room / _TESTS, _PACE * sizes[rows, size] / np.maximum(holds, _GROWTH * buyers)
+        )
+        tests[rows, price] += share * (usual[rows, price] == 0)
+        outlook = outlook.after(price, share * np.maximum(holds, _GROWTH * buyers))
+    shares: Array = usual * (1 - tests.sum(axis=1, keepdims=True)) + tests
     return shares
 
 
-def _gain_per_buyer(covariance: Array, shortfall: Array, noise: Array, sizes: Array) -> Array:
-    """How much better the best price is expected to be after each test: (batch, size, price)."""
-    variance = abs(covariance.diagonal(axis1=1, axis2=2))
-    spread = np.sqrt(variance[:, None] + noise[:, None] / sizes[:, None]).astype(np.float32)
-    moves = covariance.transpose(1, 0, 2).astype(np.float32, order="C")[:, :, None] / spread
-    behind = shortfall.T.astype(np.float32)[:, :, None, None]
-    after = np.multiply.outer(_SURPRISES, moves)
-    after -= behind
-    return np.tensordot(_CHANCES, after.max(axis=1), 1)
+def _one_price(
+    outlook: Outlook, margins: Array, shelf: Shelf, buyers: Array, to_come: Array, holds: int
+) -> Plan:
+    """Each stay is longer by a steady factor, so that the changes last for most of the life."""
+    rewards = outlook.units.mean * margins
+    best, prices = rewards.argmax(axis=1), np.arange(rewards.shape[1])
+    began = np.maximum(buyers - shelf.offers, 0)
+    shortest = _SALES_TO_JUDGE / outlook.units.mean[np.arange(len(best)), best].clip(0.02)
+
+    def stay(start: Array, changes: Array) -> Array:
+        growth = ((0.7 * to_come + start) / (start + shortest)).clip(1) ** (1 / changes.clip(1))
+        length: Array = np.maximum((start + shortest) * np.maximum(growth - 1, 0.25), shortest)
+        return length
+
+    length = np.maximum(stay(buyers, shelf.changes_left - 1), shelf.least_offers)
+    may_test = shelf.changes_left > 1
+    profits = outlook.test_profits(margins, length[:, None], to_come * may_test)[:, 0]
+    profits -= shelf.change_cost * (prices != shelf.current[:, None])
+    profits -= shelf.change_cost * (prices != best[:, None]) * (prices != shelf.current[:, None])
+    staying = (shelf.current >= 0) & (shelf.offers < stay(began, shelf.changes_left))
+    chosen = np.where(staying, shelf.current, profits.argmax(axis=1))
+    return Plan(np.eye(len(prices))[chosen], holds)

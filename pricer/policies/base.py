@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -25,7 +25,9 @@ class Plan(NamedTuple):
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
-    """Fields are its options. One named `horizon` or `list_price` receives that setting."""
+    """Fields are its options. One named after a setting, like `horizon`, receives it."""
+
+    sees_periods: ClassVar[bool] = False  # they take time to prepare, so ask for them here
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
         """Depend on the arguments alone, so that a restart changes nothing."""
@@ -44,6 +46,17 @@ def all_on_best(scores: Array) -> Array:
     best = scores == scores.max(axis=1, keepdims=True)
     probabilities: Array = best / best.sum(axis=1, keepdims=True)
     return probabilities
+
+
+def draw_prices(probabilities: Array, count: int, rng: np.random.Generator) -> Array:
+    """Price indices as (count, rows), in one search: row r's running total spans r to r + 1."""
+    batch, prices = probabilities.shape
+    rows = np.arange(batch)[:, None]
+    edges = probabilities.cumsum(axis=1)
+    edges = edges / edges[:, -1:] + rows
+    found = edges.ravel().searchsorted(rows + rng.random((batch, count)), side="right")
+    picks: Array = np.minimum(found - rows * prices, prices - 1).T
+    return picks
 
 
 def checked(plan: Plan, policy: Policy, evidence: Evidence) -> Plan:

@@ -15,10 +15,14 @@ class ExploreThenCommit(Policy, frozen=True):
 
     horizon: Horizon = DEFAULT_HORIZON
     trials: Annotated[int, Meta(ge=1)] | None = None
+    max_changes: int | None = None  # with fewer than there are prices, it tries only so many
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
         count = len(evidence.prices)
-        trials = self.trials or math.ceil((self.horizon / count) ** (2 / 3))
+        tests = min(count, max(self.max_changes or count, 1))
+        trials = np.zeros(count)
+        spread = ((np.arange(tests) + 0.5) * count / tests).astype(int)
+        trials[spread] = self.trials or math.ceil((self.horizon / tests) ** (2 / 3))
         leader = evidence.mean_reward.argmax(axis=1)
         chosen = state.get("chosen", np.full(len(leader), _UNDECIDED))
         heard = (evidence.offers >= trials).all(axis=1)

@@ -13,8 +13,9 @@ _WORTH_FINDING = 1.02
 _MOST = 0.2  # of the traffic
 
 
-def guard(evidence: Evidence, worth: Array, rewards: Array, buyers: float) -> Array:
+def guard(evidence: Evidence, worth: Array, rewards: Array, buyers: Array) -> Array:
     """A probability for each price, given the worth of a sale there and its expected reward."""
+    buyers = buyers[:, None]
     best = rewards.max(axis=1, keepdims=True)
     needed = _WORTH_FINDING * best / worth
     against = _evidence_against(evidence, needed.clip(1e-9, 1 - 1e-9))

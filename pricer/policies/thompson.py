@@ -1,6 +1,6 @@
 import numpy as np
 
-from pricer.demand.evidence import Evidence
+from pricer.demand.evidence import Array, Evidence
 from pricer.policies.base import Plan, Policy, State
 
 _DRAWS = 32
@@ -15,9 +15,12 @@ class Thompson(Policy, frozen=True):
     """
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
-        sales, offers = evidence.sales, evidence.offers
-        reward_of_a_sale = (evidence.reward + evidence.margins) / (sales + 1)
-        draws = rng.beta(1 + sales, 1 + offers - sales, (_DRAWS, *sales.shape))
-        winners = (draws * reward_of_a_sale).argmax(axis=2)
-        shares = (winners[:, :, None] == np.arange(sales.shape[1])).mean(axis=0)
-        return Plan(shares, holds=max(1, int(_GROWTH * offers.sum(axis=1).min())))
+        return thompson_plan(evidence.offers, evidence.sales, evidence.reward_of_a_sale, rng)
+
+
+def thompson_plan(offers: Array, sales: Array, worth: Array, rng: np.random.Generator) -> Plan:
+    winners = (rng.beta(1 + sales, 1 + offers - sales, (_DRAWS, *sales.shape)) * worth).argmax(
+        axis=2
+    )
+    shares = (winners[:, :, None] == np.arange(sales.shape[1])).mean(axis=0)
+    return Plan(shares, holds=max(1, int(_GROWTH * offers.sum(axis=1).min())))

@@ -3,15 +3,18 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec import Struct
 
+from pricer.errors import ServiceError
 from pricer.events import Outcome, Result
 from pricer.storefront.client import Storefront
 from pricer.storefront.visits import Visit
 
+_TRIES = 12  # for an outcome: about a minute
 _MOST_WAITING = 2000  # for a quote; past this the shop slows down rather than make quotes stale
 
 
@@ -54,7 +57,7 @@ class Shop:
         tally = self.tallies.setdefault(visit.product, Tally(visit.product))
         quote = await self.client.quote(visit.product, self.deadline)
         self._room.release()
-        if quote is None or quote.price is None or quote.reason == "stale":
+        if quote.price is None or quote.reason in ("stale", "fallback"):
             tally.unanswered += 1
         else:
             price = visit.shown or quote.price
@@ -63,11 +66,15 @@ class Shop:
             if buys or price != quote.price or self.rng.random() >= self.silent:
                 await asyncio.sleep(self.rng.exponential(self.delay))
                 result: Result = "bought" if buys else "declined"
-                await self.client.report(
-                    Outcome(quote.id, visit.product, result, price=visit.shown)
-                )
+                await self._report(Outcome(quote.id, visit.product, result, price=visit.shown))
             tally.offers += 1
             if buys:
                 tally.sales += 1
                 tally.revenue = round(tally.revenue + price, 6)
         self.on_served()
+
+    async def _report(self, outcome: Outcome) -> None:
+        for _ in range(_TRIES - 1):
+            with suppress(ServiceError):
+                return await self.client.send(outcome)
+        return await self.client.send(outcome)

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import DecodeError, Struct, json
 
@@ -13,6 +14,7 @@ from pricer.engine.state import Entry, Progress, Snapshot
 from pricer.engine.ticket import Ticket
 from pricer.errors import InputError, ServiceError
 from pricer.stream.outbox import Outbox
+from pricer.stream.registry import AuditRecord, Registry
 from pricer.stream.store import FORMAT, Layout, Offsets, Store, Stored
 
 
@@ -26,6 +28,11 @@ class Header(_Line):
     currency: str
     decimals: int
     ticket_fields: tuple[str, ...] = Ticket.__struct_fields__
+
+
+class Controls(_Line):
+    catalog: dict[str, str]
+    audit: list[AuditRecord]
 
 
 class Partition(_Line):
@@ -52,7 +59,13 @@ class End(_Line):
     lines: int
 
 
-_read_line = json.Decoder(Header | Partition | Product | Archived | Journal | End).decode
+class Export(NamedTuple):
+    layout: Layout
+    partitions: list[Stored]
+    controls: Controls = Controls({}, [])
+
+
+_read_line = json.Decoder(Header | Controls | Partition | Product | Archived | Journal | End).decode
 
 
 async def export_state(store: Store, path: Path) -> Layout:
@@ -76,7 +89,9 @@ async def export_state(store: Store, path: Path) -> Layout:
 
 async def _lines(store: Store, layout: Layout) -> AsyncIterator[_Line]:
     yield Header(layout.format, layout.partitions, layout.currency, layout.decimals)
-    count = 2
+    registry = Registry(store)
+    yield Controls(await registry.dump(), await registry.trail())
+    count = 3
     for number in range(layout.partitions):
         stored = await store.load(number)
         state = stored.snapshot
@@ -91,7 +106,7 @@ async def _lines(store: Store, layout: Layout) -> AsyncIterator[_Line]:
     yield End(count)
 
 
-def read_export(path: Path) -> tuple[Layout, list[Stored]]:
+def read_export(path: Path) -> Export:
     """Reads all of it, so that a damaged file is refused before Redis is touched."""
     try:
         with path.open("rb") as file:
@@ -102,10 +117,11 @@ def read_export(path: Path) -> tuple[Layout, list[Stored]]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parse(texts: Iterable[bytes]) -> tuple[Layout, list[Stored]]:
+def _parse(texts: Iterable[bytes]) -> Export:
     layout: Layout | None = None
     partitions: list[Stored] = []
     journal: list[Entry] = []
+    controls = Controls({}, [])
     for number, text in enumerate(texts, 1):
         try:
             line = _read_line(text)
@@ -116,6 +132,8 @@ def _parse(texts: Iterable[bytes]) -> tuple[Layout, list[Stored]]:
                 raise InputError(f"it has format {line.format}. Upgrade pricer to read it.")
             case Header() if layout is None:
                 layout = Layout(line.format, line.partitions, line.currency, line.decimals)
+            case Controls() if layout:
+                controls = line
             case Partition() if layout and line.number == len(partitions):
                 journal = []
                 snapshot = Snapshot(line.progress, journal=journal)
@@ -127,21 +145,20 @@ def _parse(texts: Iterable[bytes]) -> tuple[Layout, list[Stored]]:
             case Journal() if partitions:
                 journal.append(line.entry)
             case End() if layout and (line.lines, layout.partitions) == (number, len(partitions)):
-                return layout, partitions
+                return Export(layout, partitions, controls)
             case _:
                 raise InputError(f"line {number} is out of place, or lines before it are missing.")
     raise InputError("it is cut short. Use another export.")
 
 
-async def import_state(
-    store: Store, layout: Layout, partitions: list[Stored], replace: bool
-) -> None:
+async def import_state(store: Store, export: Export, replace: bool) -> None:
     present = await store.layout()
     if present and not replace and await store.holds_offers(present.partitions):
         raise InputError(
             f"Redis already holds state in the namespace {store.namespace}. "
             "Export it first, then pass --replace."
         )
-    await store.replace_layout(layout)
-    for number, stored in enumerate(partitions):
+    await store.replace_layout(export.layout)
+    await Registry(store).restore(export.controls.catalog, export.controls.audit)
+    for number, stored in enumerate(export.partitions):
         await store.replace(number, stored)

@@ -116,7 +116,7 @@ class Intake:
             except RecursionError:
                 self._refuse(record, "too_deep", "the JSON is nested too deeply")
             else:
-                home = partition_of(event.product, partitions)
+                home = partition_of(event.product, partitions) if event.product else here
                 if home == here:
                     events.append((event, record))
                 else:

@@ -35,6 +35,12 @@ TOTALS = (
 REGRET = _gauge("estimated_regret", _PRODUCT, "The best fixed price's margin less ours.")
 BEST_PRICE = _gauge("best_price", _PRODUCT, "The price that the evidence favours.")
 OFFERED_PRICE = _gauge("offered_price", _PRODUCT, "The likeliest price in the current plan.")
+LIFT = (
+    _gauge("lift", _PRODUCT, "How much more priced buyers earn than held-out ones; 0.1 is 10%."),
+    _gauge("lift_low", _PRODUCT, "The lower end of its always-valid 95% interval."),
+    _gauge("lift_high", _PRODUCT, "The upper end of its always-valid 95% interval."),
+)
+STOCK = _gauge("stock_units", _PRODUCT, "Units left.")
 BY_PRICE = (
     _gauge("price_offers", _PRICE, "Offers in the evidence at this price."),
     _gauge("price_sales", _PRICE, "Sales in the evidence at this price."),
@@ -66,7 +72,7 @@ ESTIMATES_DUE = _gauge("estimates_due", (), "Products whose estimate trails thei
 
 ALL = (
     *TOTALS,
-    *(REGRET, BEST_PRICE, OFFERED_PRICE),
+    *(REGRET, BEST_PRICE, OFFERED_PRICE, *LIFT, STOCK),
     *BY_PRICE,
     *(EVENTS, QUOTES, PURCHASES, DEAD_LETTERS, QUOTE_LATENCY, COMMIT_TIME),
     *(LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE),

@@ -108,7 +108,13 @@ def _totals(labels: tuple[str, ...], line: Array) -> Iterator[Sample]:
 def _prices(labels: tuple[str, ...], summary: Summary) -> Iterator[Sample]:
     if summary.best_price is not None:
         yield listed.BEST_PRICE, labels, summary.best_price
-    yield listed.OFFERED_PRICE, labels, max(summary.prices, key=lambda row: row.probability).price
+    likeliest = max(summary.prices, key=lambda row: row.probability).price
+    yield listed.OFFERED_PRICE, labels, summary.pin or likeliest
+    if isinstance(summary.stock, int):
+        yield listed.STOCK, labels, summary.stock
+    if summary.holdout and summary.holdout.lift:
+        for metric, value in zip(listed.LIFT, astuple(summary.holdout.lift), strict=True):
+            yield metric, labels, value
     for row in summary.prices:
         if row.listed and row.demand and row.chance_best is not None:
             values = row.offers, row.sales, *astuple(row.demand), row.chance_best, row.probability

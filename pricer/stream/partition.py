@@ -3,8 +3,7 @@
 import time
 from collections import deque
 from copy import copy
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from aiokafka import TopicPartition
 
@@ -13,6 +12,7 @@ from pricer.engine.core import Batch, Engine
 from pricer.stream import recovery
 from pricer.stream.intake import Intake
 from pricer.stream.kafka import partition_of
+from pricer.stream.kin import Kin
 from pricer.stream.metrics import Metrics
 from pricer.stream.outbox import Outbox
 from pricer.stream.probe import Probe
@@ -22,18 +22,21 @@ from pricer.stream.transport import Span
 from pricer.times import wall_clock
 
 
-@dataclass
 class Context:
     """What all of a worker's partitions share."""
 
-    services: Services
-    catalog: Catalog
-    metrics: Metrics
-    forgiven: set[int]  # partitions whose next takeover goes on whatever has been lost
+    def __init__(self, services: Services, catalog: Catalog, accept_loss: bool) -> None:
+        self.services, self.kin = services, Kin(services)
+        self.metrics = Metrics(catalog, services.partitions)
+        # Partitions whose next takeover goes on whatever has been lost.
+        self.forgiven = set(range(services.partitions)) if accept_loss else set()
+        self.use(catalog)
 
-    @cached_property
-    def soonest_stale(self) -> int:
-        return min(product.stale_after for product in self.catalog.products.values())
+    def use(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.soonest_stale = min(product.stale_after for product in catalog.products.values())
+        self.kin.use(catalog)
+        self.metrics.scoreboard.use(catalog)
 
 
 class Partition:
@@ -59,9 +62,12 @@ class Partition:
         await recovery.finish_outbox(services, catalog, number, outbox, start, clock)
         context.forgiven.discard(number)
         engine = Engine(
-            catalog, stored.snapshot, lambda name: partition_of(name, services.partitions) == number
+            catalog,
+            stored.snapshot,
+            lambda name: partition_of(name, services.partitions) == number,
+            kinships=context.kin.kinships,
         )
-        context.metrics.scoreboard.open(number, stored.snapshot.accounts)
+        context.metrics.scoreboard.open(number, engine.books.by_name)
         return cls(number, context, claim, engine, offsets)
 
     def positions(self) -> dict[TopicPartition, int]:
@@ -101,6 +107,7 @@ class Partition:
         if probe:
             batch.watermark, batch.horizon = probe.time, probe.horizon
         inputs_before = copy(self.engine.progress.inputs)
+        self._context.metrics.scoreboard.sheets[self.number].committed = False
         outputs, changes = self.engine.step(batch)
         outbox = Outbox.of(outputs)
 
@@ -111,7 +118,7 @@ class Partition:
         await ride_out("commit to Redis", lambda: self._claim.commit(commit))
         self._offsets = offsets
         metrics.commit_seconds.observe(time.perf_counter() - began)
-        metrics.scoreboard.update(self.number, commit.accounts)
+        metrics.scoreboard.changed(self.number, changes.accounts)
         metrics.count(batch, outputs, inputs_before, changes.progress.inputs)
         metrics.watermarks[self.number] = changes.progress.watermark
 

@@ -11,26 +11,28 @@ from pricer.engine.core import Batch, Engine
 from pricer.engine.state import Snapshot
 from pricer.errors import ServiceError
 from pricer.stream import kafka, recovery
-from pricer.stream.backup import import_state
+from pricer.stream.backup import Export, import_state
 from pricer.stream.dead_letters import Letter, Place, place_of, read_letters
 from pricer.stream.history import read_history
 from pricer.stream.intake import NOT_AN_ORIGIN, Origin, to_inbox
 from pricer.stream.outbox import Outbox
 from pricer.stream.publisher import Message
+from pricer.stream.registry import Registry
 from pricer.stream.services import Services
 from pricer.stream.store import FORMAT, Layout, Offsets, Stored
 from pricer.times import wall_clock
 
 
 async def rebuild(
-    services: Services, catalog: Catalog, exported: list[Stored] | None, replace: bool
+    services: Services, catalog: Catalog, export: Export | None, replace: bool
 ) -> Counter[str]:
     """With no export it starts from the topics' first records, which must all still be there."""
     if running := await services.workers_running():
         raise ServiceError(f"Stop the workers first: the group still has {running}.")
     topics, count = services.topics, services.partitions
-    start = exported or [Stored(0, {}, Snapshot(), b"") for _ in range(count)]
-    for number, stored in enumerate(start):
+    layout = Layout(FORMAT, count, catalog.currency.code, catalog.currency.decimals)
+    export = export or Export(layout, [Stored(0, {}, Snapshot(), b"") for _ in range(count)])
+    for number, stored in enumerate(export.partitions):
         stored.offsets = {t: stored.offsets.get(t, 0) for t in (*topics.inputs, topics.quotes)}
         wanted = {TopicPartition(topic, number): at for topic, at in stored.offsets.items()}
         for tp, (first, end) in (await services.ranges(list(wanted))).items():
@@ -39,8 +41,8 @@ async def rebuild(
                     f"There is a gap: {tp.topic} partition {number} is needed from offset "
                     f"{wanted[tp]}, but Kafka holds {first} to {end}. Use a later export."
                 )
-    layout = Layout(FORMAT, count, catalog.currency.code, catalog.currency.decimals)
-    await import_state(services.store, layout, start, replace)
+    await import_state(services.store, export, replace)
+    await Registry(services.store).install(catalog, "rebuilt with it")
 
     past = _Past(await read_letters(services.reader, topics), await _last_rerouted(services))
     done: Counter[str] = Counter()

@@ -9,6 +9,8 @@ from typing import Any
 from pricer.catalog import Catalog
 from pricer.errors import ServiceError
 from pricer.stream.endpoints import serve
+from pricer.stream.partition import Context
+from pricer.stream.registry import Registry
 from pricer.stream.services import open_services
 from pricer.stream.settings import Settings
 from pricer.stream.worker import Worker
@@ -31,7 +33,9 @@ async def run_worker(
 ) -> None:
     """Returns once `stop` is set. Raises on any failure, for a supervisor to restart."""
     async with open_services(settings, catalog.currency, partitions) as services:
-        worker = Worker(services, catalog, accept_loss)
+        registry = Registry(services.store)
+        await registry.install(catalog, "a worker started with it", only_if_new=True)
+        worker = Worker(Context(services, await registry.in_force(catalog), accept_loss), registry)
         # A batch makes thousands of short-lived objects, and each collection would visit them all.
         gc.freeze()
         gc.set_threshold(200_000, 20, 100)
@@ -42,6 +46,7 @@ async def run_worker(
                 _watch(worker, settings, patience),
                 worker.keep_time(),
                 worker.keep_score(),
+                worker.keep_kinships(),
                 worker.keep_group_informed(),
             )
             tasks: list[asyncio.Future[Any]] = [asyncio.ensure_future(job) for job in jobs]

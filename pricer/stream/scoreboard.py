@@ -2,42 +2,44 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import accumulate, takewhile
+from itertools import accumulate, islice
 
 import numpy as np
-from msgspec import json
 
 from pricer.catalog import Catalog
 from pricer.demand.evidence import Array
 from pricer.engine.account import Account, Totals
-from pricer.engine.summary import Summary, summarise
+from pricer.engine.book import Book
+from pricer.engine.summarise import summarise
+from pricer.engine.summary import Summary
 
 MOST_NAMED_PRODUCTS = 100
-MOST_NAMED_PRICES = 1000
+MOST_NAMED_PRICES = 900
 
 # A line holds these, in major units.
 COLUMNS = (*Totals._fields, "best", "best_low", "best_high", "best_margin")
 
-_read_account = json.Decoder(Account).decode
+_NOTHING = np.zeros(len(COLUMNS))
 
 
 @dataclass(slots=True)
 class _Row:
-    account: bytes = b""
     totals: Totals = field(default_factory=Totals)
     per_offer: tuple[float, ...] | None = None  # the best fixed price's figures, once estimated
-    line: Array | None = None
+    line: Array = field(default_factory=lambda: _NOTHING)
 
 
 @dataclass(slots=True)
 class Sheet:
     """One partition."""
 
+    books: Mapping[str, Book]
+    committed: bool = True  # false while the books are ahead of Redis
     rows: dict[str, _Row] = field(default_factory=dict)
     named: dict[str, Summary] = field(default_factory=dict)
-    others: Array = field(default_factory=lambda: np.zeros(len(COLUMNS)))
+    others: Array = field(default_factory=_NOTHING.copy)
 
 
 class Scoreboard:
@@ -47,37 +49,39 @@ class Scoreboard:
     """
 
     def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
         self.sheets: dict[int, Sheet] = {}
         self._uncounted: dict[tuple[int, str], None] = {}
         self._unestimated: dict[tuple[int, str], None] = {}
         self._named_due: dict[tuple[int, str], None] = {}
-        first = list(catalog.products.values())[:MOST_NAMED_PRODUCTS]
+        self.use(catalog)
+
+    def use(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        first = list(islice(catalog.products.values(), MOST_NAMED_PRODUCTS))
         prices = accumulate(len(product.prices) for product in first)
-        fitting = len(list(takewhile(MOST_NAMED_PRICES.__ge__, prices)))
-        self._named = {product.name for product in first[:fitting]}
+        self._named = {
+            p.name for p, so_far in zip(first, prices, strict=True) if so_far <= MOST_NAMED_PRICES
+        }
+        for partition, sheet in self.sheets.items():
+            self.open(partition, sheet.books)
 
     @property
     def estimates_due(self) -> int:
-        return len(self._unestimated) + len(self._named_due)
+        return len(self._uncounted) + len(self._unestimated) + len(self._named_due)
 
-    def open(self, partition: int, accounts: Mapping[str, Account]) -> None:
+    def open(self, partition: int, books: Mapping[str, Book]) -> None:
         """Counts everything at once, so that a takeover never shows as a dip."""
-        self.sheets[partition] = Sheet()
-        self.update(partition, {name: json.encode(account) for name, account in accounts.items()})
-        for name in accounts:
-            self._count(partition, name)
+        self.sheets[partition] = Sheet(books)
+        for name in books.keys() & self.catalog.products.keys():
+            self._count(partition, name, books[name].account)
 
     def close(self, partition: int) -> None:
         self.sheets.pop(partition, None)
 
-    def update(self, partition: int, accounts: Mapping[str, bytes]) -> None:
-        rows = self.sheets[partition].rows
-        for name, account in accounts.items():
-            if name not in rows:
-                rows[name] = _Row()
-            rows[name].account = account
-            self._uncounted[partition, name] = None
+    def changed(self, partition: int, names: Iterable[str]) -> None:
+        """Call once the change is committed."""
+        self.sheets[partition].committed = True
+        self._uncounted.update(((partition, name), None) for name in names)
 
     async def refresh(self, seconds: float) -> None:
         """Work through the queues for at most this long, giving way to quotes throughout."""
@@ -88,51 +92,48 @@ class Scoreboard:
             (self._named_due, self._estimate),
             (self._unestimated, self._estimate),
         ):
-            for due in list(queue):
+            for partition, name in list(queue):
                 if (now := time.perf_counter()) > deadline:
                     return
                 if now > pause_at:
                     await asyncio.sleep(0.001)
-                    pause_at = time.perf_counter() + 0.002
-                if queue.pop(due, True) is None:
-                    work(*due)
+                    pause_at = time.perf_counter() + 0.0005
+                sheet = self.sheets.get(partition)
+                if (sheet and not sheet.committed) or queue.pop((partition, name), True):
+                    continue
+                if sheet and name in sheet.books and name in self.catalog.products:
+                    work(partition, name, sheet.books[name].account)
 
     def named_lines(self, sheet: Sheet) -> dict[str, Array]:
-        rows = ((name, sheet.rows.get(name)) for name in self._named)
-        return {name: row.line for name, row in rows if row and row.line is not None}
+        return {name: sheet.rows[name].line for name in self._named if name in sheet.rows}
 
-    def _row(self, partition: int, name: str) -> _Row | None:
-        sheet = self.sheets.get(partition)
-        return sheet.rows.get(name) if sheet and name in self.catalog.products else None
-
-    def _count(self, partition: int, name: str) -> None:
-        if (row := self._row(partition, name)) is None:
-            return
-        totals = _read_account(row.account).totals(self.catalog.products[name].cost)
+    def _count(self, partition: int, name: str, account: Account) -> None:
+        rows, totals = self.sheets[partition].rows, account.totals(self.catalog.products[name].cost)
+        row = rows.get(name) or rows.setdefault(name, _Row())
         if name in self._named:
             self._named_due[partition, name] = None
         elif totals[:3] != row.totals[:3]:
             self._unestimated[partition, name] = None
-        row.totals = totals
-        self._write_line(partition, name, row)
+        if totals != row.totals:
+            self._write_line(partition, name, row, totals)
 
-    def _estimate(self, partition: int, name: str) -> None:
-        if (row := self._row(partition, name)) is None:
-            return
-        product, account = self.catalog.products[name], _read_account(row.account)
-        summary = summarise(product, account)
+    def _estimate(self, partition: int, name: str, account: Account) -> None:
+        product, sheet = self.catalog.products[name], self.sheets[partition]
+        summary, row = summarise(product, account), sheet.rows.setdefault(name, _Row())
         if name in self._named:
-            self.sheets[partition].named[name] = summary
-        best, margin = summary.best_fixed_revenue, summary.best_fixed_margin
-        assert best
-        figures = best.estimate, best.low, best.high, (margin or best).estimate
-        row.totals = account.totals(product.cost)
-        if summary.offers:
+            sheet.named[name] = summary
+        if summary.offers and (best := summary.best_fixed_revenue):
+            figures = (
+                best.estimate,
+                best.low,
+                best.high,
+                (summary.best_fixed_margin or best).estimate,
+            )
             row.per_offer = tuple(figure / summary.offers for figure in figures)
-        self._write_line(partition, name, row)
+        self._write_line(partition, name, row, account.totals(product.cost))
 
-    def _write_line(self, partition: int, name: str, row: _Row) -> None:
-        offers, sales, revenue, margin, pending, waiting, excluded = row.totals
+    def _write_line(self, partition: int, name: str, row: _Row, totals: Totals) -> None:
+        offers, sales, revenue, margin, pending, waiting, excluded = row.totals = totals
         scale = self.catalog.currency.scale
         earned, kept = revenue / scale, margin / scale
         best = [f * offers for f in row.per_offer] if row.per_offer else [earned] * 3 + [kept]
@@ -140,5 +141,5 @@ class Scoreboard:
             [offers, sales, earned, kept, pending, waiting / scale, excluded / scale, *best]
         )
         if name not in self._named:
-            self.sheets[partition].others += line if row.line is None else line - row.line
+            self.sheets[partition].others += line - row.line
         row.line = line

@@ -89,7 +89,7 @@ class Settings:
             return options
         if self.kafka_mechanism.upper() not in _MECHANISMS:
             raise InputError(f"--kafka-mechanism: use one of {', '.join(_MECHANISMS)}.")
-        if not (password := _secret(self.kafka_password, self.kafka_password_file)):
+        if not (password := secret(self.kafka_password, self.kafka_password_file)):
             raise InputError(
                 "Set PRICER_KAFKA_PASSWORD or --kafka-password-file for that username."
             )
@@ -103,7 +103,7 @@ class Settings:
         """Keywords for a Redis client, beside its URL."""
         if self.redis_ca_file and not self.redis.startswith("rediss:"):
             raise InputError("--redis-ca-file needs a URL that starts with rediss://.")
-        password = _secret(self.redis_password, self.redis_password_file)
+        password = secret(self.redis_password, self.redis_password_file)
         options = {"password": password, "ssl_ca_certs": self.redis_ca_file}
         return {name: value for name, value in options.items() if value}
 
@@ -141,7 +141,7 @@ class Settings:
         return Topics(*names.values())
 
 
-def _secret(value: str, file: str) -> str:
+def secret(value: str, file: str) -> str:
     try:
         return Path(file).read_text().rstrip("\r\n") if file else value
     except OSError as error:

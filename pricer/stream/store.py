@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib.resources import files
@@ -20,6 +20,8 @@ from pricer.engine.archive import Segment
 from pricer.engine.state import Changes, Entry, Inputs, Progress, Snapshot
 from pricer.errors import InputError, ServiceError
 from pricer.money import Currency
+from pricer.stream.accounts import from_fields, read_counts, to_fields
+from pricer.stream.kafka import partition_of
 from pricer.stream.settings import Settings
 
 FORMAT = 1
@@ -153,8 +155,9 @@ class Store:
         writes.hset(head, "progress", json.encode(state.progress))
         for key in (products, journal, archive):
             writes.unlink(key)
-        for name, account in state.accounts.items():
-            writes.hset(products, name, json.encode(account))
+        fields = to_fields(state.accounts, state.accounts)
+        for name, value in zip(fields[::2], fields[1::2], strict=True):
+            writes.hset(products, name, value)
         for entry in state.journal:
             writes.rpush(journal, msgpack.encode(entry))
         for segment in state.archive:
@@ -172,7 +175,7 @@ class Store:
         sequence, offsets, progress = head
         snapshot = Snapshot(
             progress=json.decode(progress or "{}", type=Progress),
-            accounts=_accounts(zip(products[::2], products[1::2], strict=True)),
+            accounts=from_fields(zip(products[::2], products[1::2], strict=True)),
             archive=[msgpack.decode(segment, type=Segment) for segment in archive],
             journal=(msgpack.decode(entry, type=Entry) for entry in journal),
         )
@@ -188,8 +191,20 @@ class Store:
         accounts: dict[str, Account] = {}
         for partition in range(partitions):
             products = await self.client.hgetall(self.key(partition, "products"))
-            accounts |= _accounts(products.items())
+            accounts |= from_fields(products.items())
         return accounts
+
+    async def counts_of(self, names: Iterable[str], partitions: int) -> dict[str, Account]:
+        """These products' accounts, without their periods."""
+        pipeline = self.client.pipeline(transaction=False)
+        for name in names:
+            pipeline.hget(self.key(partition_of(name, partitions), "products"), name)
+        found = zip(names, await pipeline.execute(), strict=True)
+        return {name: read_counts(stored) for name, stored in found if stored}
+
+    async def offsets(self, partition: int) -> Offsets:
+        stored = await self.client.hget(self.key(partition, "head"), "offsets")
+        return json.decode(stored or "{}", type=Offsets)
 
     async def progress(self, partitions: int) -> list[Progress]:
         pipeline = self.client.pipeline(transaction=False)
@@ -203,8 +218,7 @@ class Commit:
     """One batch, encoded. Safe to send more than once."""
 
     sequence: int
-    fields: list[bytes | int]
-    accounts: dict[str, bytes]
+    fields: list[bytes | str | int]
 
 
 class Claim:
@@ -216,7 +230,7 @@ class Claim:
 
     def prepare(self, changes: Changes, offsets: Offsets, outbox: bytes) -> Commit:
         self._sequence += 1
-        fields: list[bytes | int] = [
+        fields: list[bytes | str | int] = [
             json.encode(offsets),
             json.encode(changes.progress),
             outbox,
@@ -224,16 +238,11 @@ class Claim:
             int(changes.restarts_journal),
             msgpack.encode(changes.new_segment) if changes.new_segment else b"",
             changes.dropped_segments,
+            *to_fields(changes.accounts, changes.new_periods),
         ]
-        accounts = {name: json.encode(account) for name, account in changes.accounts.items()}
-        return Commit(self._sequence, fields, accounts)
+        return Commit(self._sequence, fields)
 
     async def commit(self, commit: Commit) -> None:
-        products = [part for pair in commit.accounts.items() for part in pair]
-        arguments = [self._owner, commit.sequence, *commit.fields, *products]
+        arguments = [self._owner, commit.sequence, *commit.fields]
         if not await self._store.commit_script(self._keys, arguments):
             raise Fenced
-
-
-def _accounts(pairs: Any) -> dict[str, Account]:
-    return {name.decode(): json.decode(account, type=Account) for name, account in pairs}

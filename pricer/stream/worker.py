@@ -6,26 +6,25 @@ import time
 from functools import partial
 from typing import Any
 
-from pricer.catalog import Catalog
 from pricer.stream.app import HEARTBEAT_SECONDS, App
-from pricer.stream.metrics import Metrics
 from pricer.stream.partition import Context, Partition
 from pricer.stream.probe import take_probe
-from pricer.stream.services import Services, ride_out
+from pricer.stream.registry import Registry
+from pricer.stream.services import ride_out
 from pricer.stream.store import Fenced
 from pricer.stream.transport import Fetch, Span
 
 PROBE_SECONDS = 1.0
+_CATALOG_SECONDS = 0.5
 UNHEALTHY_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, services: Services, catalog: Catalog, accept_loss: bool) -> None:
-        self.metrics = Metrics(catalog, services.partitions)
-        forgiven = set(range(services.partitions)) if accept_loss else set()
-        self._context = Context(services, catalog, self.metrics, forgiven)
+    def __init__(self, context: Context, registry: Registry) -> None:
+        self.metrics, services = context.metrics, context.services
+        self._context, self._registry, self._catalog_checked_at = context, registry, 0.0
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.app = App(services.settings, self._handle)
         self.app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
@@ -62,6 +61,9 @@ class Worker:
                     self.metrics.lag[tp] = max(probe.ends[tp] - offset, 0)
             self._probed_at = time.monotonic()
             await asyncio.sleep(PROBE_SECONDS)
+
+    async def keep_kinships(self) -> None:
+        await self._context.kin.keep_fresh(self._partitions.keys)
 
     async def keep_score(self) -> None:
         while True:
@@ -103,6 +105,7 @@ class Worker:
     async def _handle(self, fetch: Fetch) -> None:
         try:
             async with self.busy:
+                await self._follow_catalog()
                 if fetch.rebalance == self.app.rebalancing_count:
                     await asyncio.gather(*map(self._serve, fetch.spans, fetch.spans.values()))
                     self._handled_at = time.monotonic()
@@ -111,6 +114,17 @@ class Worker:
             # Memory may now be ahead of Redis, so nothing more can be committed.
             self.failure.set_exception(error)
             await asyncio.Future()
+
+    async def _follow_catalog(self) -> None:
+        """Before a batch, so that even a worker that was paused never prices by an old one."""
+        if time.monotonic() < self._catalog_checked_at + _CATALOG_SECONDS:
+            return
+        if catalog := await ride_out("read the catalog", self._registry.newer):
+            log.info("Taking up an edited catalog of %d products", len(catalog.products))
+            self._context.use(catalog)
+            for partition in self._partitions.values():
+                partition.engine.use(catalog)
+        self._catalog_checked_at = time.monotonic()
 
     async def _serve(self, number: int, spans: dict[str, Span]) -> None:
         partition = self._partitions.get(number)

@@ -15,9 +15,12 @@ from scripts.programs import ROOT, program
 from scripts.servers import Kafka, Server, free_port
 from tests.live import eventually, pricer
 
+TOKEN = "a-token-for-the-test"
+
 
 def resolved(**variables):
-    command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
+    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "gateway"]
+    command += ["config", "--format", "json"]
     clean = {name: value for name, value in os.environ.items() if not name.startswith("PRICER_")}
     done = subprocess.run(command, cwd=ROOT, env=clean | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -99,6 +102,9 @@ def test_its_commands_variables_and_mounts_work_together(services, live):
     assert stand_in.ready()
     live.enter_context(Container(services["redis"], ports, 6379))
     worker = live.enter_context(Container(services["worker"], ports, 9400))
+    gateway = Container(services["gateway"], ports, 8400)
+    gateway.variables["PRICER_GATEWAY_TOKEN"] = TOKEN
+    live.enter_context(gateway)
     traffic = live.push(Container(services["traffic"], ports, 9400))
     traffic.launch()
     live.callback(lambda: print(worker.log(), traffic.log()))
@@ -118,8 +124,11 @@ def test_its_commands_variables_and_mounts_work_together(services, live):
     assert json.loads(status.stdout)["inputs"]["applied"] > 0
 
 
-def test_the_kubernetes_workers_arguments_and_probes_work(live):
-    deployment = next(yaml.safe_load_all((ROOT / "deploy/kubernetes/worker.yaml").read_text()))
+@pytest.mark.parametrize("role", ["worker", "gateway"])
+def test_the_kubernetes_arguments_and_probes_work(live, role):
+    live.catalog.write_text((ROOT / "deploy/catalog.toml").read_text())
+    live.worker()
+    deployment = next(yaml.safe_load_all((ROOT / f"deploy/kubernetes/{role}.yaml").read_text()))
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     [port], [mount] = container["ports"], container["volumeMounts"]
     for probe in ("readinessProbe", "livenessProbe"):
@@ -134,7 +143,7 @@ def test_the_kubernetes_workers_arguments_and_probes_work(live):
         "healthcheck": {"test": ["CMD", "python", "-c", probe]},
     }
     pod = Container(service, {port["containerPort"]: free_port()}, port["containerPort"])
-    pod.variables |= live.variables
+    pod.variables |= live.variables | {"PRICER_GATEWAY_TOKEN": TOKEN}
     live.enter_context(pod).process.terminate()
     assert (
         pod.process.wait(deployment["spec"]["template"]["spec"]["terminationGracePeriodSeconds"])

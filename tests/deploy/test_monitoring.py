@@ -14,10 +14,11 @@ import yaml
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
-from msgspec import json as msgjson
 
 from pricer.catalog import parse_catalog
 from pricer.engine.account import Account, Arm
+from pricer.engine.books import Books
+from pricer.engine.state import Snapshot
 from pricer.stream import metric_list
 from pricer.stream.endpoints import render
 from pricer.stream.metrics import Metrics
@@ -86,6 +87,7 @@ def test_the_dashboards_are_current_and_fit_grafanas_models():
 
 def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(live):
     live.set_defaults(window="2s")
+    live.catalog.write_text(live.catalog.read_text().replace("= 149", "= 149\nholdout = 0.3"))
     first, second = live.worker(), live.enter_context(Worker(live.catalog, live.variables))
     prometheus = live.enter_context(Prometheus([first.port, second.port], interval="1s"))
     earned = filled_in(BOARDS["revenue"]["panels"][0]["targets"][0]["expr"])
@@ -144,8 +146,10 @@ def test_a_hundred_thousand_products_keep_under_the_cap_with_the_right_totals():
     metrics = Metrics(catalog, partitions=12)
     for partition in range(12):
         accounts = {name: Account({100: Arm(3, 2, 199, 2)}) for name in names[partition::12]}
-        metrics.scoreboard.open(partition, accounts)
-    metrics.scoreboard.update(11, {names[-5]: msgjson.encode(Account({100: Arm(4, 3, 299, 3)}))})
+        books = Books(Snapshot(accounts=accounts), catalog.currency).by_name
+        metrics.scoreboard.open(partition, books)
+    books[names[-5]].account.arms[100] = Arm(4, 3, 299, 3)
+    metrics.scoreboard.changed(11, [names[-5]])
     asyncio.run(metrics.scoreboard.refresh(3))
     page = asyncio.run(render(metrics)).decode()
     assert 5000 < len(re.findall(r"^\w", page, re.M)) < 10_000

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 
 from pricer.catalog import parse_catalog
 from pricer.engine.core import Batch, Engine
-from pricer.engine.summary import summarise
+from pricer.engine.summarise import summarise
 from pricer.events import Arrival, Outcome, Source
 from pricer.stream.settings import Settings
 from pricer.stream.store import open_store
@@ -53,6 +53,9 @@ class InMemory:
     def answer(self, id, result, product="tea", **fields):
         self.step(outcomes=[Outcome(id, product, result, **fields)])
 
+    def obey(self, command):
+        self.step(commands=[(command, Source())])
+
     def wait(self, length):
         """Time passes, and every partition is read to its end."""
         self.now += length
@@ -60,7 +63,7 @@ class InMemory:
 
     @property
     def account(self):
-        return self.engine.books["tea"].account
+        return self.engine.books.by_name["tea"].account
 
     @property
     def counts(self):

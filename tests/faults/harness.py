@@ -11,7 +11,7 @@ from pathlib import Path
 
 from redis.asyncio import Redis as RedisClient
 
-from pricer.catalog import load_catalog
+from pricer.catalog_file import load_catalog
 from pricer.stream import kafka
 from pricer.stream.app import SESSION_SECONDS
 from pricer.stream.settings import Settings

@@ -15,7 +15,10 @@ from tests.engine.driver import InMemory, InRedis
 
 PLUG_IN = "benchmarks.estimate:Uniform"
 every_policy = pytest.mark.parametrize("name", [*POLICIES, PLUG_IN])
-learners = pytest.mark.parametrize("name", sorted(POLICIES.keys() - {"fixed", "greedy"}))
+SEASON = {"stock": 10**6, "season": "1h"}
+learners = pytest.mark.parametrize(
+    "name", sorted(POLICIES.keys() - {"fixed", "greedy", "besbes-zeevi"})
+)
 
 PRICES = np.array([10.0, 20.0, 30.0, 40.0])
 DEMAND = np.array([0.95, 0.9, 0.25, 0.05])
@@ -57,16 +60,17 @@ def prices_offered(shop):
             Outcome(q.id, "tea", "bought" if luck.uniform(0, 40) >= q.price else "declined")
             for q in quotes
         ]
+        shop.now += 150_000
         offered += [(quote.price, quote.probability) for quote in quotes]
     return offered
 
 
 @every_policy
 def test_the_same_seed_gives_the_same_quotes_through_restarts(servers, name):
-    steady = prices_offered(InMemory().open(policy=name, horizon=200))
-    assert prices_offered(InMemory().open(policy=name, horizon=200)) == steady
+    steady = prices_offered(InMemory().open(policy=name, horizon=200, **SEASON))
+    assert prices_offered(InMemory().open(policy=name, horizon=200, **SEASON)) == steady
     with closing(InRedis(servers["PRICER_REDIS"])) as restarted:
-        assert prices_offered(restarted.open(policy=name, horizon=200)) == steady
+        assert prices_offered(restarted.open(policy=name, horizon=200, **SEASON)) == steady
 
 
 @learners

@@ -5,8 +5,9 @@ import pytest
 
 from pricer import Evidence
 from pricer.catalog import parse_catalog
-from pricer.offline.simulator import draw_prices, random_buyers, simulate
+from pricer.offline.simulator import random_buyers, simulate
 from pricer.policies import make_policy
+from pricer.policies.base import draw_prices
 
 ARMS = np.array([0.6, 0.5, 0.4, 0.2])
 GAPS = ARMS[0] - ARMS[1:]

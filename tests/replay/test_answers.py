@@ -8,7 +8,7 @@ from estimators.bandits import ips, snips
 from benchmarks.curves import generate
 from benchmarks.off_policy import LOGGERS, holds_truth, write_log
 from pricer import InputError, Pricer
-from pricer.catalog import load_catalog
+from pricer.catalog_file import load_catalog
 from pricer.offline.curves import Curve
 from pricer.offline.logs.read import read_log
 from pricer.offline.logs.table import Dialect

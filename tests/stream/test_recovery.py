@@ -25,10 +25,11 @@ def outcome(id, result="bought"):
 
 
 def books(live):
+    """A rebuilt product plans afresh."""
     found = live.status()
     for product in found["products"]:
         for row in product["prices"]:
-            del row["probability"]  # a rebuilt product plans afresh
+            del row["probability"]
     return found["products"], found["inputs"]
 
 

@@ -122,7 +122,7 @@ def join(
 
 
 def _product_log(engine: Engine, name: str, ids: Iterable[str]) -> ProductLog:
-    book, scale = engine.books[name], engine.catalog.currency.scale
+    book, scale = engine.books.by_name[name], engine.catalog.currency.scale
     keys = [quote_key(id, book.salt) for id in ids]
     engine.ledger.recall(keys)
     rows = [

@@ -12,8 +12,8 @@ from pricer.offline.logs.dates import read_times
 from pricer.offline.logs.numbers import read_numbers
 from pricer.offline.logs.source import LINE, open_source
 
-_ANSWERS = dict.fromkeys("1 1.0 1,0 true t yes y bought purchased".split(), True)
-_ANSWERS |= dict.fromkeys("0 0.0 0,0 false f no n declined".split(), False)
+ANSWERS = dict.fromkeys("1 1.0 1,0 true t yes y bought purchased".split(), True)
+ANSWERS |= dict.fromkeys("0 0.0 0,0 false f no n declined".split(), False)
 _COUNT = 0, 1e12, "is not a whole number, 0 or more."
 _AMOUNT = 0, 1e10, "is not an amount, 0 or more."
 _NUMBERS = {
@@ -109,7 +109,7 @@ class Table:
             return self._column(role).cast(pl.Float64, strict=False)
         if role == "bought":
             text = self._column(role).cast(pl.String).str.strip_chars().str.to_lowercase()
-            return text.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+            return text.replace_strict(ANSWERS, default=None, return_dtype=pl.Boolean)
         return self._text(role).cast(pl.Categorical)
 
     def _numbers(self) -> dict[str, pl.Expr]:

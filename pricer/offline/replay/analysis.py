@@ -8,7 +8,8 @@ import numpy as np
 from pricer.catalog import Product
 from pricer.demand.evidence import Array
 from pricer.engine.account import Account, Arm
-from pricer.engine.summary import Interval, Summary, summarise, tally
+from pricer.engine.summarise import summarise, tally
+from pricer.engine.summary import Interval, Summary
 from pricer.errors import InputError
 from pricer.offline.comparison import read_policy
 from pricer.offline.logs.joined import stand_in

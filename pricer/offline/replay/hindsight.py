@@ -7,7 +7,8 @@ import numpy as np
 from pricer.catalog import Product
 from pricer.demand.evidence import Array
 from pricer.engine.account import Account, Arm
-from pricer.engine.summary import Interval, Summary, summarise
+from pricer.engine.summarise import summarise
+from pricer.engine.summary import Interval, Summary
 from pricer.offline.comparison import mean_interval, read_policy
 from pricer.offline.logs.model import ProductLog
 from pricer.offline.markets import Panel, price_grid

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from pricer.demand.posterior import posterior
+from pricer.demand.shifts import present
 from pricer.offline.comparison import Comparison, overall
 from pricer.offline.report import page
 from pricer.offline.wording import percent_range
@@ -49,7 +50,7 @@ def _regret(comparison: Comparison) -> Figure:
     figure = Figure(figsize=(9, 3.4))
     axes = figure.subplots()
     for (name, trace), colour in zip(comparison.traces.items(), cycle(page.COLOURS), strict=False):
-        regret = trace.regret(comparison.demand)
+        regret = comparison.regret(name)
         axes.plot(trace.buyers, regret.mean(axis=1), color=colour, label=name)
         low, high = np.quantile(regret, [0.1, 0.9], axis=1)
         axes.fill_between(trace.buyers, low, high, color=colour, alpha=0.15, linewidth=0)
@@ -97,7 +98,7 @@ def _demand(comparison: Comparison) -> Figure:
     for (name, trace), axes, colour in zip(
         comparison.traces.items(), panels, cycle(page.COLOURS), strict=False
     ):
-        curves = posterior(trace.evidence.row(0), rng, 1024).draw(rng)[0]
+        curves = posterior(present(trace.evidence.row(0)).evidence, rng, 1024).draw(rng)[0]
         low, middle, high = np.quantile(curves, [0.025, 0.5, 0.975], axis=0)
         axes.fill_between(prices, low, high, color=colour, alpha=0.2, linewidth=0)
         axes.plot(prices, middle, color=colour)

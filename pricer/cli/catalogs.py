@@ -1,0 +1,69 @@
+from typing import TYPE_CHECKING
+
+from pricer.cli.controls import Note
+from pricer.cli.options import AsJson, CatalogFile, connected, run
+from pricer.errors import ServiceError
+from pricer.stream.settings import Settings
+
+if TYPE_CHECKING:
+    from pricer.catalog import Catalog
+
+_MOST_LINES = 200
+
+
+@connected
+def check(settings: Settings, catalog: CatalogFile, as_json: AsJson = False) -> None:
+    """Validate a catalog, and show what applying it would change."""
+    from pricer.catalog_file import load_catalog
+    from pricer.cli import views
+
+    edited = load_catalog(catalog)
+    changes: list[str] | None
+    try:
+        changes = run(_compare(settings, edited, None))
+    except ServiceError as error:
+        views.err.print(f"Not compared with a running catalog. {error}", soft_wrap=True)
+        changes = None
+    if as_json:
+        views.print_json({"products": len(edited.products), "changes": changes})
+    else:
+        print(f"{catalog} is valid: {len(edited.products):,} products.")
+        if changes is not None:
+            _show(changes)
+
+
+@connected
+def apply(
+    settings: Settings, catalog: CatalogFile, note: Note = "", as_json: AsJson = False
+) -> None:
+    """Make an edited catalog the current one. Workers take it up within a second or two."""
+    from pricer.catalog_file import load_catalog
+    from pricer.cli import views
+
+    changes = run(_compare(settings, load_catalog(catalog), note))
+    if as_json:
+        views.print_json({"changes": changes})
+    else:
+        _show(changes)
+        print("Applied.")
+
+
+async def _compare(settings: Settings, edited: "Catalog", apply_with_note: str | None) -> list[str]:
+    from pricer.catalog.changes import differences
+    from pricer.stream.registry import Registry
+    from pricer.stream.store import open_store
+
+    async with open_store(settings) as store:
+        await store.layout(edited.currency)
+        registry = Registry(store)
+        changes = list(differences(await registry.current(), edited))
+        if apply_with_note is not None:
+            await registry.install(edited, apply_with_note, changes=changes[:_MOST_LINES])
+    return changes
+
+
+def _show(changes: list[str]) -> None:
+    from pricer.cli.views import plain
+
+    more = [f"And {len(changes) - _MOST_LINES:,} more."] * (len(changes) > _MOST_LINES)
+    print(*map(plain, changes[:_MOST_LINES] + more or ["Nothing changes."]), sep="\n")

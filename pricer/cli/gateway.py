@@ -1,0 +1,43 @@
+import os
+from typing import Annotated
+
+from typer import Option
+
+from pricer.cli.options import CatalogFile, Host, connected, run, stop_signal
+from pricer.stream.settings import Settings, secret
+
+
+@connected
+def gateway(
+    settings: Settings,
+    catalog: CatalogFile,
+    host: Host = "127.0.0.1",
+    port: Annotated[
+        int, Option(envvar="PRICER_GATEWAY_PORT", min=0, max=65535, help="To listen on.")
+    ] = 8400,
+    token_file: Annotated[
+        str, Option(envvar="PRICER_GATEWAY_TOKEN_FILE", help="Or set PRICER_GATEWAY_TOKEN.")
+    ] = "",
+    deadline_ms: Annotated[
+        int, Option(envvar="PRICER_DEADLINE_MS", min=1, max=10_000, help="Then the list price.")
+    ] = 250,
+    capacity: Annotated[
+        int, Option(envvar="PRICER_CAPACITY", min=1, help="Requests at once, before it says 503.")
+    ] = 2000,
+) -> None:
+    """Serve quotes and take outcomes over HTTP."""
+    from pricer.catalog_file import load_catalog
+    from pricer.storefront.serve import check_setup, run_gateway
+
+    products, token = (
+        load_catalog(catalog),
+        secret(os.environ.get("PRICER_GATEWAY_TOKEN", ""), token_file),
+    )
+    check_setup(products, host, token)
+
+    async def job() -> None:
+        await run_gateway(
+            settings, products, stop_signal(), host, port, token, deadline_ms / 1000, capacity
+        )
+
+    run(job())

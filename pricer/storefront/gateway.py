@@ -1,0 +1,129 @@
+"""The client over HTTP, for shops in any language."""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from aiohttp import web
+from msgspec import DecodeError, json
+
+from pricer.errors import InputError, ServiceError
+from pricer.events import MAX_EVENT_BYTES, Chance, NextPrice, Outcome
+from pricer.storefront.client import Storefront
+from pricer.storefront.shapes import Accepted, Ask, Page, Problem, openapi
+from pricer.times import wall_clock
+
+_OPEN = ("/health", "/openapi.json")
+
+T = TypeVar("T")
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Gateway:
+    def __init__(self, client: Storefront, token: str, deadline: float, capacity: int) -> None:
+        self.client = client
+        self.prices: dict[str, bytes] = {}  # the latest on the prices topic, by product
+        self._token, self._deadline, self._room = token, deadline, capacity
+
+    def app(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard], client_max_size=MAX_EVENT_BYTES)
+        app.router.add_post("/quotes", self._quotes)
+        app.router.add_post("/outcomes", self._outcomes)
+        app.router.add_get("/prices/{product:.+}", self._price)
+        app.router.add_get("/openapi.json", self._describe)
+        app.router.add_get("/health", self._health)
+        return app
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path in _OPEN:
+            return await handler(request)
+        if self._token:
+            given = request.headers.get("Authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(given, f"Bearer {self._token}".encode()):
+                return _problem(401, "Authorization: send `Bearer` and the gateway's token.")
+        elif "Origin" in request.headers:
+            # Otherwise any web page could post to a gateway on its visitor's own machine.
+            return _problem(403, "Origin: call the gateway from your server, not from a browser.")
+        if self._room <= 0:
+            return _problem(503, "The gateway is full. Show the list price.")
+        self._room -= 1
+        try:
+            return await handler(request)
+        except InputError as error:
+            return _problem(400, str(error))
+        except ServiceError as error:
+            return _problem(503, str(error))
+        except web.HTTPClientError as error:
+            return _problem(error.status, error.text or error.reason)
+        finally:
+            self._room += 1
+
+    async def _quotes(self, request: web.Request) -> web.Response:
+        ask = await _read(request, Ask)
+        if (ask.product is None) == (ask.products is None):
+            raise InputError("product: give either `product` or `products`.")
+        names = ask.products or [ask.product or ""]
+        for name in names:
+            self._check_known(name)
+        deadline = ask.deadline_ms / 1000 if ask.deadline_ms else self._deadline
+        details = {key: getattr(ask, key) for key in ("buyer", "segment", "min_price", "max_price")}
+        if ask.product:
+            return _reply(await self.client.quote(ask.product, deadline, **details))
+        self._room -= len(names)
+        try:
+            quotes = (self.client.quote(name, deadline, **details) for name in names)
+            return _reply(Page(await asyncio.gather(*quotes)))
+        finally:
+            self._room += len(names)
+
+    async def _outcomes(self, request: web.Request) -> web.Response:
+        outcome = await _read(request, Outcome)
+        if outcome.product not in self.prices:  # one that has left the catalog may still sell
+            self._check_known(outcome.product)
+        await self.client.send(outcome)
+        return _reply(Accepted())
+
+    async def _price(self, request: web.Request) -> web.Response:
+        self._check_known(name := request.match_info["product"])
+        if name in self.prices:
+            return web.Response(body=self.prices[name], content_type="application/json")
+        product = self.client.product(name)
+        price, code = product.currency.major(product.fallback), product.currency.code
+        return _reply(NextPrice(name, price, code, "fallback", [Chance(price, 1)], wall_clock()))
+
+    async def _describe(self, request: web.Request) -> web.Response:
+        return _reply(openapi())
+
+    async def _health(self, request: web.Request) -> web.Response:
+        """Healthy with no workers, and with no Kafka: it then gives list prices."""
+        return web.Response(text="ok\n")
+
+    def _check_known(self, name: str) -> None:
+        try:
+            self.client.product(name)
+        except InputError as error:
+            raise web.HTTPNotFound(text=str(error)) from None
+
+
+async def _read(request: web.Request, kind: type[T]) -> T:
+    try:
+        async with asyncio.timeout(10):
+            return json.decode(await request.read(), type=kind)
+    except TimeoutError:
+        raise web.HTTPRequestTimeout from None
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{str(error)[:300]}.") from None
+
+
+def _reply(result: object, status: int = 200) -> web.Response:
+    return web.Response(body=json.encode(result), status=status, content_type="application/json")
+
+
+def _problem(status: int, error: str) -> web.Response:
+    response = _reply(Problem(error), status)
+    response.headers.update(
+        {503: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status, {})
+    )
+    return response

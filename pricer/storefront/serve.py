@@ -1,0 +1,97 @@
+"""A gateway's life: listen, and follow the prices topic and the current catalog."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from ipaddress import ip_address
+
+from aiohttp import web
+
+from pricer.catalog import Catalog
+from pricer.errors import InputError, ServiceError
+from pricer.storefront.client import Storefront
+from pricer.storefront.gateway import Gateway
+from pricer.stream import kafka
+from pricer.stream.registry import Registry
+from pricer.stream.services import OUTAGES, ride_out
+from pricer.stream.settings import Settings
+from pricer.stream.store import open_store
+
+log = logging.getLogger(__name__)
+
+
+def check_setup(catalog: Catalog, host: str, token: str) -> None:
+    if lacking := [name for name, product in catalog.products.items() if not product.list_price]:
+        raise InputError(
+            f"products.{lacking[0]}.list_price: the gateway needs one to fall back on. "
+            f"Add it ({len(lacking):,} of the products lack one)."
+        )
+    with suppress(ValueError):
+        host = "localhost" if ip_address(host).is_loopback else host
+    if host != "localhost" and len(token) < 16:
+        raise InputError(
+            f"Listening on {host} needs a token of 16 characters or more. "
+            "Set PRICER_GATEWAY_TOKEN or --token-file."
+        )
+
+
+async def run_gateway(
+    settings: Settings,
+    catalog: Catalog,
+    stop: asyncio.Event,
+    host: str,
+    port: int,
+    token: str,
+    deadline: float,
+    capacity: int,
+) -> None:
+    async with Storefront.connect(catalog, settings) as client:
+        gateway = Gateway(client, token, deadline, capacity)
+        runner = web.AppRunner(gateway.app(), access_log=None, shutdown_timeout=6)
+        await runner.setup()
+        jobs = stop.wait(), _follow_prices(settings, gateway), _follow_catalog(settings, client)
+        tasks = [asyncio.ensure_future(job) for job in jobs]
+        try:
+            try:
+                await web.TCPSite(runner, host, port, backlog=1024).start()
+            except OSError as error:
+                raise ServiceError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+            log.info("Serving http://%s:%d/quotes", host, runner.addresses[0][1])
+            done, _ = await asyncio.wait(tasks, return_when="FIRST_COMPLETED")
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await runner.cleanup()
+
+
+async def _follow_prices(settings: Settings, gateway: Gateway) -> None:
+    async with kafka.consumer(settings, auto_offset_reset="earliest") as consumer:
+        consumer.assign(await kafka.partitions_of(consumer, [settings.topics.prices], wait=30))
+        while True:
+            fetched = await ride_out("read prices", lambda: consumer.getmany(timeout_ms=1000))
+            for record in (record for records in fetched.values() for record in records):
+                if record.key and record.value:
+                    gateway.prices[record.key.decode(errors="replace")] = record.value
+            await asyncio.sleep(0.1)  # shelf prices need not compete with quotes
+
+
+async def _follow_catalog(settings: Settings, client: Storefront) -> None:
+    """Without Redis the gateway still works, on the last catalog that it knew."""
+    file, complaint = client.catalog, ""
+    while True:
+        try:
+            async with open_store(settings) as store:
+                registry = Registry(store)
+                found: Catalog | None = await registry.in_force(file)
+                while True:
+                    if found:
+                        client.catalog = found
+                    await asyncio.sleep(0.5)
+                    found, complaint = await registry.newer(), ""
+        except (ServiceError, InputError, *OUTAGES) as error:
+            if not complaint:
+                log.warning(
+                    "Not following catalog edits: %s", complaint := str(error) or "no answer"
+                )
+        await asyncio.sleep(2)

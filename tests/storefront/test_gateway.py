@@ -1,0 +1,182 @@
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from pricer.storefront import Storefront
+from scripts.programs import ROOT
+from scripts.servers import Kafka, free_port
+from scripts.workers import Worker
+from tests.live import eventually
+
+CATALOG = """
+[defaults]
+prices = [10, 20, 30]
+list_price = 20
+window = "2s"
+policy = "fixed"
+options = { price = 30 }
+[products.tea]
+[products."a/b"]
+"""
+
+
+@pytest.fixture
+def shop(live):
+    live.catalog.write_text(CATALOG)
+    return live
+
+
+def gateway(live, *options):
+    return live.enter_context(Worker(live.catalog, live.variables, *options, role="gateway"))
+
+
+def call(server, path, body=None, **headers):
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    request = urllib.request.Request(f"http://127.0.0.1:{server.port}{path}", data, headers)
+    try:
+        with urllib.request.urlopen(request, timeout=15) as reply:
+            return reply.status, json.load(reply)
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, json.load(error)
+
+
+def test_quotes_outcomes_and_prices(shop):
+    shop.worker()
+    server = gateway(shop, "--deadline-ms", 5000)
+    status, quote = call(server, "/quotes", {"product": "tea", "buyer": "ann"})
+    assert (status, quote["price"], quote["reason"]) == (200, 30, "policy")
+    page = call(server, "/quotes", {"products": ["tea", "a/b"], "max_price": 25})[1]["quotes"]
+    assert [(each["product"], each["price"]) for each in page] == [("tea", 20), ("a/b", 20)]
+    assert (
+        call(server, "/outcomes", {"id": quote["id"], "product": "tea", "result": "bought"})[0]
+        == 200
+    )
+    assert len(shop.records(shop.topics.outcomes)) == 1
+    eventually(lambda: call(server, "/prices/a/b")[1]["price"] == 30)
+
+    described = call(server, "/openapi.json")[1]
+    assert described["paths"].keys() == {"/quotes", "/outcomes", "/prices/{product}"}
+    assert (
+        set(re.findall(r"#/components/schemas/(\w+)", json.dumps(described)))
+        == described["components"]["schemas"].keys()
+    )
+
+    for path, body, code, named in [
+        ("/quotes", {}, 400, "product"),
+        ("/quotes", {"product": "nothing"}, 404, "product"),
+        ("/quotes", {"product": "tea", "min_price": "5"}, 400, "min_price"),
+        ("/quotes", {"product": "tea", "max_prize": 5}, 400, "max_prize"),
+        ("/quotes", {"products": ["tea"] * 101}, 400, "products"),
+        ("/quotes", b"{", 400, "truncated"),
+        ("/quotes", b" " * 70_000, 413, "size"),
+        ("/outcomes", {"id": "a", "product": "tea", "result": "maybe"}, 400, "result"),
+        ("/prices/nothing", None, 404, "product"),
+    ]:
+        status, problem = call(server, path, body)
+        assert (status, named in problem["error"]) == (code, True), problem
+    assert call(server, "/quotes", {"product": "tea"}, Origin="http://localhost")[0] == 403
+
+
+def test_with_no_worker_buyers_get_the_list_price_and_teach_nothing(shop):
+    worker = shop.worker()
+    server = gateway(shop, "--deadline-ms", 50, "--capacity", 8)
+    worker.terminate()
+    for number in range(6):
+        quote = call(server, "/quotes", {"product": "tea", "buyer": f"b{number}"})[1]
+        assert (quote["price"], quote["reason"]) == (20, "fallback")
+        if number % 2:
+            call(server, "/outcomes", {"id": quote["id"], "product": "tea", "result": "bought"})
+    assert call(server, "/quotes", {"product": "tea", "min_price": 25})[1]["price"] == 30
+    with ThreadPoolExecutor(20) as pool:
+        slow = {"product": "tea", "deadline_ms": 2000}
+        statuses = [
+            status for status, _ in pool.map(lambda _: call(server, "/quotes", slow), range(20))
+        ]
+    assert sorted(statuses) == [200] * 8 + [503] * 12
+
+    worker.start()
+    eventually(
+        lambda: (
+            shop.status("tea")["total_revenue"] == 60 and not shop.status("tea")["pending_offers"]
+        )
+    )
+    assert shop.status("tea")["offers"] == 0
+
+
+def test_with_no_kafka_it_still_quotes_but_acknowledges_nothing(shop):
+    broker = shop.enter_context(Kafka())
+    shop.variables["PRICER_KAFKA"] = broker.address
+    shop.worker()
+    server = gateway(shop)
+    broker.kill()
+    quote = call(server, "/quotes", {"product": "tea"})[1]
+    assert quote["reason"] == "fallback"
+    purchase = {"id": quote["id"], "product": "tea", "result": "bought"}
+    assert call(server, "/outcomes", purchase)[0] == 503
+    broker.start()
+    eventually(lambda: call(server, "/outcomes", purchase)[0] == 200)
+    eventually(lambda: shop.status("tea")["excluded_revenue"] == 20, 60)
+    assert shop.status("tea")["offers"] == 0
+
+
+def test_it_needs_list_prices_and_a_token_beyond_loopback(live):
+    done = live.run("gateway")
+    assert (done.returncode, "products.xbox.list_price" in done.stderr) == (2, True)
+    live.catalog.write_text(CATALOG)
+    done = live.run("gateway", "--host", "0.0.0.0")
+    assert (done.returncode, "needs a token" in done.stderr) == (2, True)
+
+    live.variables["PRICER_GATEWAY_TOKEN"] = token = "sixteen-or-more-characters"
+    live.worker()
+    server = gateway(live)
+    assert call(server, "/prices/tea")[0] == 401
+    assert call(server, "/prices/tea", Authorization="Bearer wrong")[0] == 401
+    assert call(server, "/prices/tea", Authorization=f"Bearer {token}")[0] == 200
+    assert token not in server.log()
+
+
+def test_the_python_client(shop):
+    shop.worker()
+
+    async def visit():
+        async with Storefront.connect(shop.catalog, shop.settings) as client:
+            await client.report(await client.quote("tea", 10, buyer="ann"), "bought", quantity=2)
+            late = await client.quote("tea", deadline=0)
+            await client.report(late, "bought")
+
+    asyncio.run(visit())
+    eventually(lambda: shop.status("tea")["excluded_revenue"] == 20)
+    assert shop.status("tea")["revenue"] == 60
+
+
+def test_the_guide_works_as_written(live):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/storefront-guide.md").read_text(), re.S)
+    script = "\n".join(blocks[1:]).replace("8400", str(free_port()))  # the first starts the servers
+    (folder := live.folder / "empty").mkdir()
+    variables = (
+        os.environ
+        | live.variables
+        | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    )
+    del variables["PRICER_CATALOG"]
+    done = subprocess.run(
+        ["bash", "-euc", f"trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n{script}"],
+        cwd=folder,
+        env=variables,
+        capture_output=True,
+        text=True,
+        timeout=90,
+    )
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"Kettle: \$\d\d", (folder / "page.html").read_text())
+    assert "1 sales from 1 offers" in done.stdout
