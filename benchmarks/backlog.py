@@ -7,6 +7,7 @@ Each round pauses the process, queues arrivals and the last round's outcomes, an
 
 import argparse
 import asyncio
+import logging
 import secrets
 import subprocess
 import sys
@@ -31,6 +32,9 @@ PARTITIONS = 12
 CONTENDERS = {
     "pricer": ["pricer", "worker", "--port", "0"],
     "relay": ["benchmarks.relay"],
+    "quix": ["benchmarks.stream_peers.quix"],
+    "bytewax": ["benchmarks.stream_peers.wax"],
+    "faust": ["benchmarks.stream_peers.faust_per_event", "worker"],
 }
 
 
@@ -76,6 +80,7 @@ class Shop:
         async with asyncio.timeout(120):
             while sum((await self.consumer.end_offsets(tps)).values()) < wanted:
                 await asyncio.sleep(0.02)
+        await idle(processes)  # the outcomes may be read last
         seconds = time.perf_counter() - began
         await self.answer(count)
         return events, seconds
@@ -111,6 +116,14 @@ def paused(processes):
 
 def cpu_seconds(processes):
     return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+async def idle(processes):
+    while processes:
+        before = cpu_seconds(processes)
+        await asyncio.sleep(0.1)
+        if cpu_seconds(processes) - before < 0.035:
+            return
 
 
 def write_catalog(path, options):
@@ -174,7 +187,8 @@ async def measure(name, options, folder):
             await asyncio.sleep(2 * options.workers)
             await shop.round(200, [])  # start-up is not counted; the products are still cold
             began = cpu_seconds(processes)
-            rounds = [await shop.round(options.round, processes) for _ in range(options.rounds)]
+            size = options.round // 20 if name == "faust" else options.round  # or it takes minutes
+            rounds = [await shop.round(size, processes) for _ in range(options.rounds)]
             spent = cpu_seconds(processes) - began
             if name == "pricer":
                 await shop.round(0, [])
@@ -209,6 +223,7 @@ def run(name, options):
 
 
 if __name__ == "__main__":
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     options = parser().parse_args()
     for name in options.contenders:
         cpu, rate = run(name, options)

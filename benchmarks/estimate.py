@@ -17,8 +17,10 @@ from pricer.policies.thompson import Thompson
 
 
 class Uniform(Policy, frozen=True):
+    holds: int = FOR_GOOD
+
     def plan(self, evidence, state, rng):
-        return Plan(np.full(evidence.offers.shape, 1 / len(evidence.prices)), FOR_GOOD)
+        return Plan(np.full(evidence.offers.shape, 1 / len(evidence.prices)), self.holds)
 
 
 POLICIES = {"auto": Auto(), "thompson": Thompson(), "uniform": Uniform()}

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from time import time_ns
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from pricer.category import Category
 from pricer.demand.evidence import Array
 from pricer.engine.account import Account
 from pricer.engine.book import Book
+from pricer.engine.bulk import Bulk
 from pricer.engine.controls import obey
 from pricer.engine.ledger import Ledger
 from pricer.engine.receipts import Refused
@@ -34,10 +36,11 @@ from pricer.events import (
     Resume,
     checked_event,
 )
-from pricer.times import Time, instant, wall_clock
+from pricer.times import Time, instant
 
 _ANYONE = Arrival("-", "-")
 _BOUGHT, _DECLINED = Outcome("-", "-", "bought"), Outcome("-", "-", "declined")
+_MOST_AT_ONCE = 10**8
 _TIDY_AFTER_QUOTES = 4096
 
 
@@ -80,6 +83,7 @@ class Pricer:
         self._book = Book(name, Account(), self._ledger, product.currency)
         commons = Commons(secrets.randbits(63) if seed is None else seed)
         self._seller = Seller(product, self._book, commons)
+        self._bulk = Bulk(self._seller)
         if product.category:
             commons.kinships = Category.join(product.category, self._seller)
         self._scale = product.currency.scale
@@ -97,12 +101,14 @@ class Pricer:
     ) -> Quote:
         """Choose a price for one buyer."""
         arrival, key = _ANYONE, None
-        if (buyer, segment, min_price, max_price) != (None, None, None, None):
+        if buyer or segment or min_price or max_price is not None:
             arrival = checked_event(
                 Arrival, buyer=buyer, segment=segment, min_price=min_price, max_price=max_price
             )
             key = self._seller.buyer_key(buyer)
         now = self._advance(ts)
+        if self._bulk.pending:
+            self._bulk.release()
         if key is not None:
             self._ledger.recall([key])
         self._last_id += 1
@@ -141,17 +147,20 @@ class Pricer:
         self, count: int, *, segment: str | None = None, ts: Time | None = None
     ) -> Quotes:
         """Choose a price for each of `count` buyers."""
-        count = Table({"count": count}, "").get("count", whole(0, 10**8))
+        if not (type(count) is int and 0 <= count <= _MOST_AT_ONCE):
+            count = Table({"count": count}, "").get("count", whole(0, _MOST_AT_ONCE))
         arrival = _ANYONE if segment is None else checked_event(Arrival, segment=segment)
-        now, quote = self._advance(ts), self._seller.quote
-        ids = range(self._last_id + 1, self._last_id + 1 + count)
+        now, first = self._advance(ts), self._last_id + 1
         self._last_id += count
-        tickets = [quote(id, now, arrival, None) for id in ids]
-        return Quotes(
-            np.arange(ids.start, ids.stop),
-            np.array([ticket.price for ticket in tickets], float) / self._scale,
-            np.array([ticket.probability for ticket in tickets], float),
-        )
+        ids = np.arange(first, first + count)
+        if self._seller.follows_plan() and self._seller.segment(arrival) is None:
+            prices, probabilities = self._bulk.quote(first, count, now)
+        else:
+            self._bulk.release()
+            tickets = [self._seller.quote(id, now, arrival, None) for id in ids.tolist()]
+            prices = np.array([ticket.price for ticket in tickets], float)
+            probabilities = np.array([ticket.probability for ticket in tickets], float)
+        return Quotes(ids, prices / self._scale, probabilities)
 
     def record_many(self, ids: ArrayLike, bought: ArrayLike, *, ts: Time | None = None) -> None:
         """Report who bought. If any id is unknown, nothing is recorded."""
@@ -161,6 +170,8 @@ class Pricer:
         if bought.dtype != bool and not np.isin(bought, (0, 1)).all():
             raise InputError("bought: every value must be True or False.")
         self._advance(ts)
+        if self._bulk.settle(ids, bought):
+            return
         record, answers = (
             self._book.record,
             list(zip(self._recall(ids.tolist()), bought.tolist(), strict=True)),
@@ -221,25 +232,31 @@ class Pricer:
             raise InputError(f"{self._seller.product.name}: {refused}.") from None
 
     def _advance(self, ts: Time | None) -> int:
-        now, ledger = wall_clock() + self._clock_shift, self._ledger
+        now, ledger = time_ns() // 1_000_000 + self._clock_shift, self._ledger
         if ts is not None:
             given = instant(ts)
             self._clock_shift, now = self._clock_shift + given - now, given
         if now > ledger.horizon:
             ledger.horizon = now
+            if self._bulk.pending and self._bulk.pending[0].ts + self._seller.product.window <= now:
+                self._bulk.release()
             self._book.expire(now)
         if self._last_id > self._tidy_at:
             self._tidy_at = self._last_id + _TIDY_AFTER_QUOTES
             self._book.touched.clear()  # nothing stores them here
             ledger.archive.forget(ledger.horizon)
+            self._bulk.forget(ledger.horizon)
             if ledger.needs_packing():
                 ledger.pack()
         return now
 
     def _recall(self, ids: list[int]) -> list[Ticket]:
-        self._ledger.recall(
-            id for id in ids if isinstance(id, int | np.integer) and 0 < id <= self._last_id
-        )
+        issued = [id for id in ids if isinstance(id, int | np.integer) and 0 < id <= self._last_id]
+        self._bulk.release()
+        self._ledger.recall(issued)
+        for id in issued:
+            if id not in self._ledger.in_use:
+                self._bulk.recall(int(id))
         tickets = [ticket for id in ids if (ticket := self._ledger.find(id))]
         if len(tickets) < len(ids):
             unknown = next(id for id in ids if not self._ledger.find(id))

@@ -28,19 +28,28 @@ def test_it_finds_the_best_price_one_buyer_at_a_time():
     assert earned > 0.97 * best["estimate"]
 
 
-def test_batches_give_the_same_quotes_and_books_as_single_calls():
-    rng = np.random.default_rng(2)
+def test_batches_keep_the_same_books_as_single_outcomes():
+    rng, turns = np.random.default_rng(2), []
     batched, single = Pricer(PRICES, seed=3), Pricer(PRICES, seed=3)
-    for size in (1, 10, 500, 3000, 3000):
-        quotes = batched.quote_many(size)
-        each = [single.quote() for _ in range(size)]
-        assert quotes.prices.tolist() == [quote.price for quote in each]
-        assert quotes.probabilities.tolist() == [quote.probability for quote in each]
-        bought = rng.normal(60, 15, size) >= quotes.prices
-        batched.record_many(quotes.ids, bought)
-        for quote, sold in zip(each, bought, strict=True):
-            single.record(quote.id, sold)
+    for size in (1, 10, 0, 500, 3000, 3000):
+        quotes = batched.quote_many(size, ts=NOON)
+        assert single.quote_many(size, ts=NOON).prices.tolist() == quotes.prices.tolist()
+        turns.append((quotes.ids, rng.normal(60, 15, size) >= quotes.prices))
+        if len(turns) > 1:  # a turn late
+            batched.record_many(*turns[-2])
+            for id, sold in zip(*turns[-2], strict=True):
+                single.record(id, sold)
+    for pricer in (batched, single):
+        for id in range(1, 7000, 11):
+            pricer.record(min(id, 6511), result=("bought", "void", "refunded")[id % 3])
     assert batched.summary() == single.summary()
+    assert batched._book.account.periods == single._book.account.periods != []
+
+
+def test_batch_probabilities_are_the_true_ones():
+    quotes = Pricer(PRICES, policy="benchmarks.estimate:Uniform", seed=1).quote_many(50_000)
+    assert quotes.probabilities == pytest.approx(0.2)
+    assert np.unique(quotes.prices, return_counts=True)[1] == pytest.approx(10_000, abs=300)
 
 
 def test_late_repeated_and_shuffled_batches_count_once():

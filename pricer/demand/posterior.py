@@ -121,7 +121,7 @@ def _draw_from_bank(
 def _resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
     """Systematic resampling of every row in one search: row r's running total spans r to r + 1."""
     rows, width = np.arange(len(weights))[:, None], weights.shape[1]
-    totals = weights.cumsum(axis=1, dtype=float)
+    totals = weights.astype(float).cumsum(axis=1)
     totals /= totals[:, -1:]
     totals += rows
     marks = rows + (np.arange(count) + rng.random(rows.shape)) / count

@@ -30,7 +30,7 @@ class Present(NamedTuple):
 def present(evidence: Evidence) -> Present:
     """The evidence that still applies."""
     periods = evidence.periods
-    if periods is None or periods.offers.shape[1] < 3:
+    if periods is None or periods.offers.shape[1] < 3 or _plainly_steady(periods):
         return Present(evidence, np.zeros(len(evidence.offers)))
     starts, size = latest_shift(periods)
     recent = (np.arange(periods.offers.shape[1]) >= starts[:, None])[:, :, None]
@@ -65,6 +65,19 @@ def eras(evidence: Evidence) -> list[tuple[Evidence, float]]:
         return [(present(evidence).evidence, 1)]
     total = sum(count for _, _, count in parts)
     return [(reweighted(evidence, o, s), count / total) for o, s, count in reversed(parts)]
+
+
+def _plainly_steady(periods: Periods) -> bool:
+    """A quick look that spares most calls the search: each period sold about as expected."""
+    offers, sales, _ = periods
+    rate = (sales.sum(axis=1) / np.maximum(offers.sum(axis=1), 1e-9))[:, :, None]
+    surplus = sales.sum(axis=2) - (offers @ rate)[:, :, 0]
+    luck = (offers @ (rate * (1 - rate)))[:, :, 0]
+    so_far, whole = luck.cumsum(axis=1), luck.sum(axis=1, keepdims=True) + 1e-9
+    drift = surplus.cumsum(axis=1) ** 2 / (so_far * (1 - so_far / whole) + 1)
+    return bool(
+        drift.max() < _SIGNIFICANT / 2 and (surplus**2 / (luck + 1)).mean(axis=1).max() < 1.2
+    )
 
 
 def reweighted(evidence: Evidence, offers: Array, sales: Array) -> Evidence:

@@ -55,10 +55,15 @@ def of_account(
 def _periods(account: Account, prices: Sequence[int], totals: Evidence, now: int) -> Periods:
     column = {price: index for index, price in enumerate(prices)}
     counts = np.zeros((len(account.periods) + 1, len(prices), 2))
-    for row, period in zip(counts, account.periods, strict=False):
-        for price, pair in period.counts.items():
-            if price in column:
-                row[column[price]] = pair
+    cells = [
+        number
+        for row, period in enumerate(account.periods)
+        for price, (offers, sales) in period.counts.items()
+        if price in column
+        for number in (row, column[price], offers, sales)
+    ]
+    table = np.array(cells, int).reshape(-1, 4)
+    counts[table[:, 0], table[:, 1]] = table[:, 2:]
     counts[-1] = np.stack([totals.offers[0], totals.sales[0]], axis=1) - counts.sum(axis=0)
     began = now if account.began is None else account.began
     edges = np.maximum.accumulate([began, *(period.ended for period in account.periods), now])

@@ -9,7 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest, xxh64_intdigest
 
 from pricer.catalog import Product
-from pricer.demand.evidence import Evidence, Kinship
+from pricer.demand.evidence import Array, Evidence, Kinship
 from pricer.engine import evidence as counts
 from pricer.engine.account import Account, StoredPlan
 from pricer.engine.timeline import mark_new_plan
@@ -59,6 +59,16 @@ class Planner:
             bisect_right(self._edges, xxh64_intdigest(self._stream, account.offered))
         ]
 
+    def draw_many(self, now: int, most: int) -> tuple[list[tuple[int, float]], Array]:
+        """The plan's prices and probabilities, and picks among them for as long as it holds."""
+        self.draw(now)
+        offered, edges = self._account.offered, np.array(self._edges, float) / 2**64
+        count = min(most, self.plan.until_offered - offered)
+        if not self._edges:
+            return self._choices, np.zeros(count, np.uint8)
+        luck = np.random.default_rng(xxh64_intdigest(self._stream, offered)).random(count)
+        return self._choices, edges.searchsorted(luck, side="right").astype(np.uint8)
+
     def draw_between(self, now: int, low: int, high: int) -> tuple[int, float]:
         """A draw outside these two listed prices moves to the nearer, with its probability."""
         price = min(max(self.draw(now)[0], low), high)
@@ -101,7 +111,7 @@ class Planner:
             made_for=self.plan.made_for,
             made_at=now,
             probabilities={price: share for price, share in shares if share > 0},
-            until_offered=account.offered + plan.holds,
+            until_offered=account.offered + max(plan.holds, plan.holds_unheard),
             until_learned=account.learned + plan.holds,
             state={name: value[0].tolist() for name, value in plan.state.items()},
         )
@@ -113,7 +123,7 @@ class Planner:
         self._edges = [int(edge * 2**64) for edge in accumulate(plan.probabilities.values())][:-1]
 
 
-def _ask(policy: Policy, evidence: Evidence, state: dict[str, np.ndarray], seed: int) -> Plan:
+def _ask(policy: Policy, evidence: Evidence, state: dict[str, Array], seed: int) -> Plan:
     return checked(policy.plan(evidence, state, np.random.default_rng(seed)), policy, evidence)
 
 

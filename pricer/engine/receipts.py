@@ -8,7 +8,7 @@ from pricer.money import MAX_AMOUNT, Currency
 MAX_RECEIPTS = 100
 MAX_OVERPAYMENT = 10  # times the quote; catches cents sent where dollars belong
 
-_ONE_AT_THE_QUOTE = Receipt(refund=False)
+ONE_AT_THE_QUOTE = Receipt(refund=False)
 
 
 class Refused(Exception):
@@ -34,7 +34,7 @@ def read_receipt(
     if refund:
         return Receipt(True, outcome_id, paid, quantity)
     if ticket.price and not (outcome_id or quantity or shown is not None or paid is not None):
-        return _ONE_AT_THE_QUOTE
+        return ONE_AT_THE_QUOTE
 
     if paid is None and shown is not None:
         paid = shown * (quantity or 1)

@@ -52,18 +52,21 @@ class Seller:
         """None if there is no buyer, or this product does not remember them."""
         return buyer_key(buyer, self.book.salt) if buyer and self.product.sticky else None
 
+    def follows_plan(self) -> bool:
+        """Whether an arrival that asks for nothing special needs no rule but the plan."""
+        account = self.book.account
+        return self._simple and not (account.paused or account.pin or self._commons.paused)
+
     def quote(
         self, key: int, now: int, arrival: Arrival, buyer: int | None, stale: bool = False
     ) -> Ticket:
         product, book = self.product, self.book
         expires = now + product.window
         if (
-            self._simple
-            and not (stale or book.account.paused or book.account.pin or self._commons.paused)
-            and not (buyer or arrival.segment or arrival.min_price)
+            self.follows_plan()
+            and not (stale or buyer or arrival.segment or arrival.min_price)
             and arrival.max_price is None
         ):
-            # Most arrivals need no rule but the plan.
             price, share = self.planner.draw(now)
             ticket = Ticket(key, price, share, "policy", now, expires, expires + product.remember)
             book.open_offer(ticket, book.queues[None])

@@ -83,7 +83,9 @@ def simulate(
                 if related and worth_learning_again(shared_at, served):
                     evidence.kinship, shared_at = learn_kinship([evidence]), served
                 plan = checked(policy.plan(evidence, plan.state, rng), policy, evidence)
-                replan_at = served + max(plan.holds, int(growth * served))
+                holds = max(plan.holds, int(growth * served))
+                heard_enough = max(served - delay, 0) + holds + delay
+                replan_at = min(served + max(holds, plan.holds_unheard), heard_enough)
             count = min(replan_at - served, checkpoint - served, _MOST_AT_ONCE // runs + 1)
             picks = draw_prices(plan.probabilities, count, rng)
             buys = decide(served, picks)

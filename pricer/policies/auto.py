@@ -53,12 +53,17 @@ class Auto(Policy, frozen=True):
         if buyers.max() > _GUARD_AFTER and not season:
             guarded = guard(known, outlook.size * margins, outlook.units.mean * margins, buyers)
             shares = shares * (1 - guarded.sum(axis=1, keepdims=True)) + guarded
-        return Plan(shares, holds)
+        # With no news, a new plan would differ little from this one.
+        unheard = 0 if season else int(evidence.pending.sum(axis=1).min() / 3)
+        return Plan(shares, holds, holds_unheard=unheard)
 
     def _buyers_to_come(self, evidence: Evidence, buyers: Array) -> Array:
         """With no end in sight, a product that has sold for long will probably go on for long."""
         so_far = evidence.tried.sum(axis=1)
-        to_come: Array = _USUAL_LIFE + 3 * buyers**2 / (buyers + 60_000)
+        life = np.full(len(buyers), _USUAL_LIFE)
+        if evidence.kinship:  # relatives' tests teach it too, so its own are worth less at first
+            life = np.maximum(2 * life / evidence.kinship.members**0.5, 1.5 * buyers).clip(max=life)
+        to_come: Array = life + 3 * buyers**2 / (buyers + 60_000)
         if season := evidence.season:
             to_come = (so_far + 1) * (1 - season.gone) / max(season.gone, 1e-6) + 1
         elif self.horizon:

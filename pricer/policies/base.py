@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     probabilities: Array  # shaped like the evidence; each row sums to 1
     holds: int = 1  # until this many more offers are made, or enter the evidence
     state: State = MappingProxyType({})  # handed back with the next call
+    holds_unheard: int = 0  # it may be used for this many offers, while fewer enter the evidence
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):

@@ -59,7 +59,7 @@ class Shelved(Policy, frozen=True):
                 self._least_offers(evidence),
                 limits.change_cost,
             )
-            shares, holds, inner = self.policy.plan(replace(evidence, shelf=shelf), own, rng)
+            shares, holds, inner, _ = self.policy.plan(replace(evidence, shelf=shelf), own, rng)
             wanted = draw_prices(shares, 1, rng)[0]
             chosen = np.where(
                 free, np.where(first, wanted, self._step_to(wanted, index, prices)), index

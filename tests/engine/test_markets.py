@@ -114,7 +114,7 @@ def test_a_reset_forgets_what_was_learned_and_keeps_the_books(shop):
 
 
 def test_late_purchases_land_in_the_period_of_their_offer(shop):
-    shop.open(policy=Uniform())
+    shop.open(policy=Uniform(holds=50))
     for turn in range(8):
         shop.step([Arrival(f"{turn} {n}", "tea") for n in range(50)])
         shop.wait(40 * MINUTE)

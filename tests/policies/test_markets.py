@@ -23,11 +23,13 @@ DAY = 86_400_000
 @pytest.mark.parametrize("shape", DEMANDS)
 def test_besbes_zeevi_keeps_its_rate_and_auto_beats_it(shape):
     sizes = np.array([100, 1000, 10_000, 100_000])
-    theirs = np.array([fluid_loss("besbes-zeevi", DEMANDS[shape], 0.2, size, 4) for size in sizes])
+    theirs = np.array(
+        [fluid_loss("besbes-zeevi", DEMANDS[shape], 0.2, size, 4) for size in sizes.tolist()]
+    )
     over_rate = theirs / (np.sqrt(np.log(sizes)) / sizes**0.25)
     assert over_rate[-1] <= 1.5 * over_rate[-2]
     assert over_rate[-1] <= over_rate[0]
-    for size, loss in zip(sizes[:3], theirs, strict=False):
+    for size, loss in zip(sizes[:3].tolist(), theirs, strict=False):
         assert fluid_loss("auto", DEMANDS[shape], 0.2, size, 4) < loss / 2
 
 
@@ -130,7 +132,8 @@ def test_settings_that_do_not_combine_are_refused(settings, reason):
 
 
 def test_the_simulator_takes_them_all_together():
-    flags = "--stock 500 --shift 1.3 --gradual --swing 0.2 --max-changes 8 --max-step 30 --min-interval 2h"
+    flags = "--stock 500 --shift 1.3 --gradual --swing 0.2"
+    flags += " --max-changes 8 --max-step 30 --min-interval 2h"
     done = pricer(*f"simulate --buyers 3000 --runs 4 --related --spread 0.1 --json {flags}".split())
     results = json.loads(done.stdout)["markets"][0]["policies"]
     assert all(result["price_changes"]["estimate"] <= 8 for result in results)

@@ -117,7 +117,8 @@ def test_products_can_be_listed_in_a_csv_file(tmp_path):
         return load_catalog(catalog).products
 
     clean = load(
-        "product,prices,min_price,max_price,step,list_price,stock\ntea,9.5 12,,,,12,\npot,,1000,1200,100,1100,3"
+        "product,prices,min_price,max_price,step,list_price,stock\n"
+        "tea,9.5 12,,,,12,\npot,,1000,1200,100,1100,3"
     )
     assert (clean["tea"].prices, clean["tea"].cost, clean["pot"].stock) == ((950, 1200), 200, 3)
     assert clean == load(
