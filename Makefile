@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint stack
+.PHONY: demo test lint stack bench
 
 demo: .venv/.runs
 	@$(BIN)/pricer demo
@@ -17,6 +17,16 @@ lint: .venv/.tests
 
 stack: .venv/.runs
 	@scripts/with-servers $(BIN)/python -m scripts.stack
+
+bench: .venv/peers/.ready
+	PATH="$(CURDIR)/.venv/peers/bin:$$PATH" scripts/with-servers benchmarks/speed.sh
+
+# The peers pin versions of their own, so they get an environment of their own.
+.venv/peers/.ready: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m venv .venv/peers
+	.venv/peers/bin/pip install -q --upgrade pip
+	.venv/peers/bin/pip install -q --group peers -e '.[dev]'
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Install Python 3.11 or later, or name it: make PYTHON=python3.12")'

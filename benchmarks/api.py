@@ -79,6 +79,4 @@ if __name__ == "__main__":
             print(f"{ours.__name__:28} {count:9,} buyers {speed:12,.0f} a second")
             for peer in peers:
                 theirs = rate(peer, min(count, 200_000))
-                print(
-                    f"  {peer.__name__:43} {theirs:12,.0f}; ours is {speed / theirs:.1f} times"
-                )
+                print(f"  {peer.__name__:43} {theirs:12,.0f}; ours is {speed / theirs:.1f} times")

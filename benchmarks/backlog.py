@@ -48,9 +48,11 @@ class Shop:
         weights = np.arange(1, self.options.products + 1) ** -float(self.options.skew)
         products = self.rng.choice(len(weights), count, p=weights / weights.sum()).tolist()
         self.sent += count
+        segments = self.options.segments
         return [
             {"id": f"{number:0{self.options.id_length}x}", "product": f"p{product}"}
             | ({"buyer": f"buyer-{number}"} if self.options.buyers else {})
+            | ({"segment": segments[number % len(segments)]} if segments else {})
             for number, product in enumerate(products, self.sent)
         ]
 
@@ -165,7 +167,7 @@ async def all_learned(settings, catalog, offers):
     async with asyncio.timeout(60):
         while True:
             accounts = (await read_status(settings, catalog)).accounts.values()
-            if sum(account.totals(0).offers for account in accounts) == offers:
+            if sum(each.learned for account in accounts for each in account.family()) == offers:
                 return
             await asyncio.sleep(0.3)
 
@@ -211,6 +213,7 @@ def parser():
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--id-length", type=int, default=16)
     parser.add_argument("--producer-batch", type=int, default=2000)
+    parser.add_argument("--segments", type=lambda text: text.split(","), help="to send in turn")
     parser.add_argument("--buyers", action="store_true", help="send buyer ids")
     parser.add_argument("--silent", action="store_true", help="report purchases only")
     parser.add_argument("--set", action="append", default=[], help="a line for [defaults]")

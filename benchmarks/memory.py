@@ -31,7 +31,7 @@ async def main(live, options):
     async with open_store(live.settings) as store:
         held, stored = me.memory_info().rss, (await store.client.info("memory"))["used_memory"]
         claims = [(await store.claim(number))[0] for number in range(PARTITIONS)]
-        engines = [Engine(catalog, owns=lambda name: False) for _ in claims]
+        engines = [Engine(catalog, announces=False) for _ in claims]
         for first in range(0, options.quotes, STEP):
             now = 1_800_000_000_000 + first * 1000 // options.rate
             sent, arrivals = Source(timestamp=now), defaultdict(list)
