@@ -18,6 +18,7 @@ from pricer.stream import kafka
 from scripts.workers import Worker
 
 SECONDS, WARM_UP = 12, 2
+PRODUCTS = np.random.default_rng(0).integers(100, size=100_000).tolist()
 
 
 async def at_rate(rate, ask):
@@ -59,7 +60,7 @@ async def through_kafka(live, rate):
             )
 
         async def ask(number):
-            event = {"id": f"{run} {number}", "product": f"p{number % 100}"}
+            event = {"id": f"{run} {number}", "product": f"p{PRODUCTS[number]}"}
             answer = asked[event["id"]] = asyncio.Future()
             await send(topics.arrivals, event)
             await answer
@@ -75,7 +76,7 @@ async def through_gateway(port, rate):
 
         async def ask(number):
             async with session.post(
-                "/quotes", json={"product": f"p{number % 100}", "deadline_ms": 5000}
+                "/quotes", json={"product": f"p{PRODUCTS[number]}", "deadline_ms": 5000}
             ) as reply:
                 assert (await reply.json())["reason"] == "policy"
 

@@ -47,6 +47,7 @@ class Batch:
     unreadable: Sequence[DeadLetter] = ()
     rerouted: int = 0
     repeated: int = 0
+    announces: bool = True  # if not, changed next prices wait for a later batch
 
 
 @dataclass(slots=True)
@@ -73,6 +74,7 @@ class Engine:
             catalog.seed, self.progress.paused, {} if kinships is None else kinships
         )
         self._outputs = Outputs()
+        self._due: dict[str, Book] = {}  # changed since their last announcement
         self.use(catalog)
 
     def use(self, catalog: Catalog) -> None:
@@ -101,6 +103,8 @@ class Engine:
         if batch.watermark > progress.watermark or batch.horizon > progress.horizon:
             self._advance(batch.watermark, batch.horizon)
         if self._announces:
+            self._due.update(self.books.touched)
+        if self._announces and batch.announces:
             self._announce(idle=not batch.arrivals or batch.watermark > 0)
         return self._outputs, self.books.take_changes()
 
@@ -236,7 +240,7 @@ class Engine:
         self._unannounced = [name for name in reversed(self.catalog.products) if self._owns(name)]
 
     def _announce(self, idle: bool) -> None:
-        names = [*self.books.touched]
+        names, self._due = [*self._due], {}
         if idle and self._unannounced:
             names += self._unannounced[-_IDLE_ANNOUNCEMENTS:]
             del self._unannounced[-_IDLE_ANNOUNCEMENTS:]

@@ -52,6 +52,7 @@ class App(faust.App):
         @self.agent(inputs, name="price")
         async def price(fetches: AsyncIterable[Fetch]) -> None:
             async for fetch in fetches:
+                fetch.open_until = 0
                 await handle(fetch)
 
     async def on_first_start(self) -> None:

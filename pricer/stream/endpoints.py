@@ -14,7 +14,7 @@ from pricer.errors import ServiceError
 from pricer.stream.metrics import Metrics
 
 DEFAULT_PORTS = range(9400, 9432)
-_REFRESH_SECONDS = 0.05
+_REFRESH_SECONDS = 0.06
 
 log = logging.getLogger(__name__)
 

@@ -21,6 +21,8 @@ from pricer.stream.store import Claim, Offsets
 from pricer.stream.transport import Span
 from pricer.times import wall_clock
 
+_ANNOUNCE_EVERY = 500  # milliseconds; a busy product's next price changes with every quote
+
 
 class Context:
     """What all of a worker's partitions share."""
@@ -48,7 +50,7 @@ class Partition:
         self._context, self._claim = context, claim
         self._services, self._topics = context.services, context.services.topics
         self._published = offsets.pop(self._topics.quotes)  # later quotes lie beyond this offset
-        self._offsets = offsets
+        self._offsets, self._announce_at = offsets, 0
 
     @classmethod
     async def take_over(cls, number: int, context: Context) -> "Partition":
@@ -106,6 +108,9 @@ class Partition:
         batch.rerouted = sum(map(len, intake.misplaced.values()))
         if probe:
             batch.watermark, batch.horizon = probe.time, probe.horizon
+        batch.announces = bool(probe or intake.commands) or batch.now >= self._announce_at
+        if batch.announces:
+            self._announce_at = batch.now + _ANNOUNCE_EVERY
         inputs_before = copy(self.engine.progress.inputs)
         self._context.metrics.scoreboard.sheets[self.number].committed = False
         outputs, changes = self.engine.step(batch)

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -39,6 +40,7 @@ async def run_worker(
         # A batch makes thousands of short-lived objects, and each collection would visit them all.
         gc.freeze()
         gc.set_threshold(200_000, 20, 100)
+        sys.setswitchinterval(0.0005)  # or each hop to Faust's consumer thread can wait 5 ms
         async with serve(worker.metrics, worker.trouble, host, port):
             jobs = (
                 stop.wait(),

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 
@@ -21,6 +21,7 @@ MOST_NAMED_PRICES = 900
 # A line holds these, in major units.
 COLUMNS = (*Totals._fields, "best", "best_low", "best_high", "best_margin")
 
+_SLICE = 0.001  # seconds
 _NOTHING = np.zeros(len(COLUMNS))
 
 
@@ -81,28 +82,40 @@ class Scoreboard:
     def changed(self, partition: int, names: Iterable[str]) -> None:
         """Call once the change is committed."""
         self.sheets[partition].committed = True
-        self._uncounted.update(((partition, name), None) for name in names)
+        for name in names:
+            self._uncounted[partition, name] = None
+            if name in self._named:
+                self._named_due[partition, name] = None
 
     async def refresh(self, seconds: float) -> None:
-        """Work through the queues for at most this long, giving way to quotes throughout."""
+        """Work on each queue for at most a third of this long."""
+        await self._work(self._uncounted, self._count, seconds / 3)
+        await self._work(self._named_due, self._estimate, seconds / 3)
+        await self._work(self._unestimated, self._estimate, seconds / 3)
+
+    async def count_all(self) -> None:
+        await self._work(self._uncounted, self._count, float("inf"))
+
+    async def _work(
+        self,
+        queue: dict[tuple[int, str], None],
+        work: Callable[[int, str, Account], None],
+        seconds: float,
+    ) -> None:
+        """Gives way to quotes throughout."""
         now = time.perf_counter()
-        deadline, pause_at = now + seconds, now
-        for queue, work in (
-            (self._uncounted, self._count),
-            (self._named_due, self._estimate),
-            (self._unestimated, self._estimate),
-        ):
-            for partition, name in list(queue):
-                if (now := time.perf_counter()) > deadline:
-                    return
-                if now > pause_at:
-                    await asyncio.sleep(0.001)
-                    pause_at = time.perf_counter() + 0.0005
-                sheet = self.sheets.get(partition)
-                if (sheet and not sheet.committed) or queue.pop((partition, name), True):
-                    continue
-                if sheet and name in sheet.books and name in self.catalog.products:
-                    work(partition, name, sheet.books[name].account)
+        deadline, pause_at = now + seconds, now + _SLICE
+        for partition, name in list(queue):
+            if (now := time.perf_counter()) > deadline:
+                return
+            if now > pause_at:
+                await asyncio.sleep(_SLICE)
+                pause_at = time.perf_counter() + _SLICE
+            sheet = self.sheets.get(partition)
+            if (sheet and not sheet.committed) or queue.pop((partition, name), True):
+                continue
+            if sheet and name in sheet.books and name in self.catalog.products:
+                work(partition, name, sheet.books[name].account)
 
     def named_lines(self, sheet: Sheet) -> dict[str, Array]:
         return {name: sheet.rows[name].line for name in self._named if name in sheet.rows}

@@ -4,6 +4,7 @@ Faust spends four asyncio tasks on every event, some fifty times what pricing on
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from faust.types.tuples import ConsumerMessage
 T = TypeVar("T")
 
 _IDLE_SECONDS = 0.5  # an empty fetch this often lets the agent keep time
+_MOST_JOINED_RECORDS = 5000
 _FETCH_BYTES = 1 << 18  # for each partition
 
 
@@ -34,6 +36,29 @@ class Span:
 class Fetch:
     rebalance: int  # how many rebalances had begun when it was made
     spans: dict[int, dict[str, Span]]  # by partition, then topic
+    open_until: float = 0  # until then, or until the agent takes it, later fetches may join it
+
+    def absorb(self, later: "Fetch") -> bool:
+        """Otherwise small fetches would queue, each waiting for a commit of its own."""
+        pairs = [
+            (self.spans.get(number, {}).get(topic), span)
+            for number, spans in later.spans.items()
+            for topic, span in spans.items()
+        ]
+        joined = [(ours, span) for ours, span in pairs if ours and ours.end == span.start]
+        if (
+            time.monotonic() > self.open_until
+            or later.rebalance != self.rebalance
+            or len(joined) < len(pairs)
+            # A hole may be lost input, which the agent looks for only at the start of a span.
+            or any(span.end - span.start != len(span.records) for _, span in joined)
+            or sum(span.end - ours.start for ours, span in joined) > _MOST_JOINED_RECORDS
+        ):
+            return False
+        for ours, span in joined:
+            ours.end = span.end
+            ours.records += span.records
+        return True
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -94,6 +119,7 @@ class Consumer(driver.Consumer):
     mundane_level = "debug"
     _thread: ConsumerThread
     _fetches = 0
+    _queued = Fetch(0, {})
 
     def _new_consumer_thread(self) -> ConsumerThread:
         return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
@@ -104,6 +130,9 @@ class Consumer(driver.Consumer):
         generation = self.app.consumer_generation_id
         fetch = await self._in_thread(self._thread.fetch())
         if fetch.spans and self.flow_active and fetch.rebalance == self.app.rebalancing_count:
+            if self._queued.absorb(fetch):
+                return
+            self._queued, fetch.open_until = fetch, time.monotonic() + _IDLE_SECONDS / 2
             # Faust routes by partition, and drops an event whose offset does not rise.
             tp = next(iter(self._active_partitions))
             self._fetches += 1

@@ -68,7 +68,8 @@ class Worker:
     async def keep_score(self) -> None:
         while True:
             await asyncio.sleep(1)
-            await self.metrics.scoreboard.refresh(0.04)
+            await self.metrics.scoreboard.count_all()
+            await self.metrics.scoreboard.refresh(0.09)
 
     async def keep_group_informed(self) -> None:
         while True:

@@ -124,6 +124,9 @@ def _by_product(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     if "product" not in frame.columns:
         yield UNNAMED, frame
         return
+    if frame["product"].n_unique() == 1:
+        yield str(frame["product"][0]), frame
+        return
     for (name,), rows in frame.partition_by("product", as_dict=True, include_key=False).items():
         yield str(name), rows
 
@@ -177,9 +180,11 @@ def _offers(table: Table, dialect: Dialect, catalog: Catalog | None) -> Reading:
     accounts = _accounts(frame, currency, offers=pl.lit(1), sales=sold, units=units)
     products = []
     kept = [name for name in ("probability", "time") if name in frame.columns]
-    for name, rows in _by_product(
-        frame.select("product", "price", "minor", "bought", *kept, units=units.cast(pl.Float32))
-    ):
+    frame = frame.select("product", "price", "minor", "bought", *kept, units=units.cast(pl.Float32))
+    groups = list(_by_product(frame))[::-1]
+    del frame  # ten million rows leave no room for a second copy
+    while groups:
+        name, rows = groups.pop()
         sizes = rows["units"].to_numpy()
         prices, paid = rows["minor"].to_numpy() / currency.scale, rows["price"].to_numpy() * sizes
         # A row's probability was for its exact price, not for a rounded group.
