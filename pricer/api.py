@@ -60,8 +60,8 @@ class Quotes(NamedTuple):
 class Pricer:
     """Quotes prices for one product and learns from who buys. Not thread-safe.
 
-    Any product setting of the catalog is a keyword. Calls run on the wall clock unless they pass
-    `ts`; a call without it then carries on from the last `ts` given.
+    Any product setting of the catalog is a keyword. It runs on the wall clock until a call passes
+    `ts`. From then on, only `ts` moves time.
     """
 
     def __init__(
@@ -87,7 +87,7 @@ class Pricer:
         if product.category:
             commons.kinships = Category.join(product.category, self._seller)
         self._scale = product.currency.scale
-        self._last_id = self._clock_shift = 0
+        self._last_id, self._on_event_time = 0, False
         self._tidy_at = _TIDY_AFTER_QUOTES
 
     def quote(
@@ -137,6 +137,8 @@ class Pricer:
         outcome = _BOUGHT if bought else _DECLINED
         if result or details:
             outcome = checked_event(Outcome, result=result or outcome.result, **details)
+        if not ((type(id) is int or isinstance(id, np.integer)) and 0 < id <= self._last_id):
+            raise InputError(f"No quote has the id {id!r}.")
         self._advance(ts)
         try:
             return self._book.record(self._ledger.find(id) or self._recall([id])[0], outcome)
@@ -169,6 +171,10 @@ class Pricer:
             raise InputError(f"Give one `bought` for each id, not {bought.shape} for {ids.shape}.")
         if bought.dtype != bool and not np.isin(bought, (0, 1)).all():
             raise InputError("bought: every value must be True or False.")
+        if len(ids) and ids.dtype.kind not in "iu":
+            raise InputError("ids: give the `ids` of a batch of quotes, as whole numbers.")
+        if len(unknown := ids[(ids < 1) | (ids > self._last_id)]):
+            raise InputError(f"No quote has the id {unknown[0]}.")
         self._advance(ts)
         if self._bulk.settle(ids, bought):
             return
@@ -184,7 +190,8 @@ class Pricer:
 
     def summary(self, *, ts: Time | None = None) -> dict[str, Any]:
         """Offers, sales and revenue so far, beside what the best fixed price would have earned."""
-        self._advance(ts)
+        if self._last_id:  # the first quote starts the clock
+            self._advance(ts)
         return summarise(self._seller.product, self._book.account).as_dict()
 
     def warm_start(self, log: str | Path, *, weight: float = 1000, **columns: str) -> None:
@@ -205,7 +212,10 @@ class Pricer:
             raise InputError(
                 f"{log} has no product {product.name!r}. {suggest(product.name, logs)}"
             )
-        self._obey(history(logs.get(product.name, reading.products[0]), reading, product, weight))
+        found = history(logs.get(product.name, reading.products[0]), reading, product, weight)
+        if weight and not found.counts:
+            raise InputError(f"{log}: none of its prices is within 25% of one of these.")
+        self._obey(found)
 
     def pin(self, price: float | None) -> None:
         """Offer everyone this listed price. None lifts the pin."""
@@ -232,10 +242,11 @@ class Pricer:
             raise InputError(f"{self._seller.product.name}: {refused}.") from None
 
     def _advance(self, ts: Time | None) -> int:
-        now, ledger = time_ns() // 1_000_000 + self._clock_shift, self._ledger
-        if ts is not None:
-            given = instant(ts)
-            self._clock_shift, now = self._clock_shift + given - now, given
+        ledger = self._ledger
+        if ts is None:
+            now = 0 if self._on_event_time else time_ns() // 1_000_000
+        else:
+            now, self._on_event_time = instant(ts), True
         if now > ledger.horizon:
             ledger.horizon = now
             if self._bulk.pending and self._bulk.pending[0].ts + self._seller.product.window <= now:
@@ -248,17 +259,16 @@ class Pricer:
             self._bulk.forget(ledger.horizon)
             if ledger.needs_packing():
                 ledger.pack()
-        return now
+        return ledger.horizon  # time never runs backwards
 
     def _recall(self, ids: list[int]) -> list[Ticket]:
-        issued = [id for id in ids if isinstance(id, int | np.integer) and 0 < id <= self._last_id]
         self._bulk.release()
-        self._ledger.recall(issued)
-        for id in issued:
+        self._ledger.recall(ids)
+        for id in ids:
             if id not in self._ledger.in_use:
                 self._bulk.recall(int(id))
         tickets = [ticket for id in ids if (ticket := self._ledger.find(id))]
         if len(tickets) < len(ids):
             unknown = next(id for id in ids if not self._ledger.find(id))
-            raise InputError(f"No quote has the id {unknown!r}, or it is past `remember`.")
+            raise InputError(f"Quote {unknown} is past `remember`, and has been forgotten.")
         return tickets

@@ -12,7 +12,8 @@ from pricer.errors import InputError
 _DECIMAL_COMMAS = re.compile(r"^[ \t]*prices *= *\[(?=[^]#]*\d,\d\d)[^]#]*\d,\s+\d", re.MULTILINE)
 
 
-def load_catalog(path: Path) -> Catalog:
+def load_catalog(file: Path | str) -> Catalog:
+    path = Path(file)
     try:
         text = path.read_text(encoding="utf-8-sig")
         if doubtful := _DECIMAL_COMMAS.search(text):

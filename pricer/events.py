@@ -84,6 +84,7 @@ class PastCounts(Struct):
     price: Amount
     offers: Amount
     sales: Amount
+    size: Amount = 1  # what a sale brought, in units at the full price
 
 
 class History(Struct, tag="history"):

@@ -125,3 +125,14 @@ def test_a_wrong_call_says_why_and_changes_nothing(call, message):
     with pytest.raises(InputError, match=message):
         call(pricer)
     assert pricer.summary() == before
+
+
+def test_a_look_or_a_wrong_id_does_not_move_the_clock():
+    pricer = Pricer([10])
+    pricer.summary()
+    quote = pricer.quote(ts="2024-01-01")
+    for wrong in (quote, 2):
+        with pytest.raises(InputError, match="No quote has the id"):
+            pricer.record(wrong, True, ts="2042-01-01")
+    assert pricer.record(quote.id, True, ts="2023-01-01")
+    assert counts(pricer) == (1, 1, 10)

@@ -37,7 +37,18 @@ Prices = Annotated[str | None, Option(help="Like 39,49,59 or MIN:MAX:STEP. [defa
 Cost = Annotated[
     float, Option(min=0, max=1e12, help="Of one unit. With it, margin is what counts.")
 ]
-ReportFile = Annotated[Path | None, Option("--report", help="Also write this HTML page.")]
+
+
+def _html(path: Path | None) -> Path | None:
+    """So that a slip cannot write the page over a log."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {path}: give a name that ends in .html.")
+    return path
+
+
+ReportFile = Annotated[
+    Path | None, Option("--report", callback=_html, help="Also write this HTML page.")
+]
 
 _CONNECTION = {
     "kafka": "Brokers, as host:port.",

@@ -47,6 +47,8 @@ def replay(
 
     if bool(files) == from_kafka or ((since or until) and not from_kafka):
         raise InputError("Give a file, or else --from-kafka, maybe with --since and --until.")
+    if write_catalog and write_catalog.exists():
+        raise InputError(f"{write_catalog} exists. Move it, or choose another name.")
     for name in policy or ():
         read_policy(name, 2)
     loaded = load_catalog(catalog) if catalog else None
@@ -81,7 +83,7 @@ def replay(
 
         try:
             with write_catalog.open("x", encoding="utf-8") as file:
-                file.write(catalog_text(reading, cost))
+                file.write(catalog_text(reading, cost, question.prices))
         except OSError as error:
             raise InputError(f"{write_catalog}: {error.strerror}.") from None
 

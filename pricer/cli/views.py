@@ -137,7 +137,7 @@ def _detail(s: Summary) -> RenderableType:
 
 
 def _lines(s: Summary) -> list[str]:
-    lines = [f"{s.sales:,} sales from {s.offers:,} offers"] if s.offers or not s.sales else []
+    lines = [f"Offers {s.offers:,}; sales {s.sales:,}"] if s.offers or not s.sales else []
     lines.append(f"Revenue {amount(s.revenue)}{_beside(s.best_fixed_revenue)}")
     if isinstance(s.margin, float):
         lines.append(f"Margin {amount(s.margin)}{_beside(s.best_fixed_margin or None)}")

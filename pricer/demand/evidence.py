@@ -71,12 +71,12 @@ class Evidence:
             prices, margins, offers, sales, sales * margins, sales.copy(), nothing, nothing.copy()
         )
 
-    def add(self, offers: Array, sales: Array) -> None:
-        """Count offers whose sales were one unit at the full price."""
+    def add(self, offers: Array, sales: Array, size: Array | int = 1) -> None:
+        """Count offers whose sales were each `size` units at the full price."""
         self.offers += offers
         self.sales += sales
-        self.squares += sales
-        self.reward += sales * self.margins
+        self.squares += sales * size**2
+        self.reward += sales * size * self.margins
 
     def row(self, index: int) -> "Evidence":
         names = "offers", "sales", "reward", "squares", "weighted", "pending"

@@ -104,7 +104,7 @@ class Account(Struct, omit_defaults=True):
     began: int | None = None  # the time of the first offer
     periods: list[Period] = []  # closed ones
     cut_at: int = 0  # the number of the offer that opens the latest period
-    history: dict[int, tuple[float, float]] = {}  # offers and sales from a log, by price
+    history: dict[int, tuple[float, float, float]] = {}  # from a log: offers, sales and size
     forgotten: dict[int, Arm] = {}  # the part of `arms` from before a reset
     forgot_at: int = 0  # `learned`, at that reset
     # The rest are the product's alone.

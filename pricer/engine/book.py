@@ -6,7 +6,7 @@ from pricer.engine import timeline
 from pricer.engine.account import Account, Arm
 from pricer.engine.keys import product_salt
 from pricer.engine.ledger import Ledger
-from pricer.engine.receipts import read_receipt, takings
+from pricer.engine.receipts import MAX_OVERPAYMENT, read_receipt, takings
 from pricer.engine.ticket import Receipt, Ticket
 from pricer.events import Outcome
 from pricer.money import Currency
@@ -106,7 +106,11 @@ class Book:
             ticket.answered = True
             offer.unanswered -= 1
         if unseen:
-            self._withdraw(ticket, offer, shown if other_price else None)
+            # The quote is withdrawn even if the price said to be shown cannot be believed.
+            believable = other_price and (shown or 0) <= MAX_OVERPAYMENT * (
+                ticket.price or shown or 0
+            )
+            self._withdraw(ticket, offer, shown if believable else None)
         if receipt is not None:
             self._post(ticket, offer, receipt)
         if offer.pending and (queue := self.queues[offer.segment]).offers[0] is offer:

@@ -25,7 +25,9 @@ def obey(seller: Seller, command: Command) -> bool:
                 raise Refused("invalid", "it has no `stock` in the catalog")
             account.restocked += units
         case History(counts=counts):
-            account.history = {minor(c.price): (c.offers, min(c.sales, c.offers)) for c in counts}
+            account.history = {
+                minor(c.price): (c.offers, min(c.sales, c.offers), c.size) for c in counts
+            }
         case Reset():
             for segment, queue in seller.book.queues.items():
                 timeline.forget(queue.account)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from pricer.catalog import Catalog
 from pricer.demand.evidence import Kinship
 from pricer.engine.account import Account
@@ -214,7 +216,10 @@ class Engine:
         if (product := self.catalog.products.get(outcome.product)) is None:
             self._reject_product(outcome.product, envelope)
             return
-        waiting = Waiting(outcome, Source.of(envelope), self.progress.clock + product.window)
+        # Its `ts` is never used, and may be a date that cannot be stored.
+        waiting = Waiting(
+            replace(outcome, ts=None), Source.of(envelope), self.progress.clock + product.window
+        )
         try:
             self.books.waiting.add(quote_key(outcome.id, product_salt(product.name)), waiting)
         except Refused as refused:
@@ -245,9 +250,10 @@ class Engine:
             names += self._unannounced[-_IDLE_ANNOUNCEMENTS:]
             del self._unannounced[-_IDLE_ANNOUNCEMENTS:]
         for name in names:
-            if (seller := self.seller(name)) and (news := announce(seller, self.progress.clock)):
-                self._outputs.prices.append(news)
-                self.books.touched[name] = seller.book
+            if seller := self.seller(name):
+                self.books.touched[name] = seller.book  # looking ahead may have made a new plan
+                if news := announce(seller, self.progress.clock):
+                    self._outputs.prices.append(news)
 
     def _account_for(self, changed: bool, name: str, book: Book) -> None:
         if changed:

@@ -44,11 +44,13 @@ def of_account(
     if now is not None:
         evidence.periods = _periods(account, prices, evidence, now)
     if account.history:
-        offers, sales = np.array([account.history.get(price, (0, 0)) for price in prices]).T
+        offers, sales, size = np.array(
+            [account.history.get(price, (0, 0, 1)) for price in prices]
+        ).T
         # It fades as live offers come, so a biased history cannot mislead for good.
         weight = _HISTORY_LASTS * offers.sum() + 1e-9
         kept = weight / (weight + account.learned)
-        evidence.add(kept * offers, kept * sales)
+        evidence.add(kept * offers, kept * sales, size)
     return evidence
 
 

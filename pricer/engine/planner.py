@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest, xxh64_intdigest
@@ -83,11 +84,11 @@ class Planner:
         self.plan.until_offered = 0
 
     def start_over(self, made_for: int | None = None) -> None:
-        lasting = {
-            name: value for name, value in self.plan.state.items() if name.startswith(LASTING)
-        }
-        self._account.plan = StoredPlan(made_for or self.plan.made_for, state=lasting)
+        self._account.plan = StoredPlan(made_for or self.plan.made_for, state=self._lasting())
         self._follow(self._account.plan)
+
+    def _lasting(self) -> dict[str, Any]:
+        return {name: value for name, value in self.plan.state.items() if name.startswith(LASTING)}
 
     def _refresh(self, now: int) -> None:
         product, account = self._product, self._account
@@ -113,7 +114,7 @@ class Planner:
             probabilities={price: share for price, share in shares if share > 0},
             until_offered=account.offered + max(plan.holds, plan.holds_unheard),
             until_learned=account.learned + plan.holds,
-            state={name: value[0].tolist() for name, value in plan.state.items()},
+            state=self._lasting() | {name: value[0].tolist() for name, value in plan.state.items()},
         )
         self._follow(account.plan)
 

@@ -32,6 +32,9 @@ def read_receipt(
             raise Refused("too_many", f"this quote already has {MAX_RECEIPTS} receipts")
     paid = None if outcome.paid is None else currency.minor(outcome.paid)
     if refund:
+        spent = sum(amount for amount, _ in _purchases(ticket).values())
+        if paid and spent and paid > MAX_OVERPAYMENT * spent:
+            raise Refused("implausible_amount", f"{currency.major(paid)} is far more than was paid")
         return Receipt(True, outcome_id, paid, quantity)
     if ticket.price and not (outcome_id or quantity or shown is not None or paid is not None):
         return ONE_AT_THE_QUOTE
@@ -47,15 +50,20 @@ def read_receipt(
     return Receipt(False, outcome_id, paid, quantity)
 
 
-def takings(ticket: Ticket) -> tuple[int, int, int]:
-    """Purchases, and the revenue and units left after refunds, in whatever order these came."""
+def _purchases(ticket: Ticket) -> dict[int, tuple[int, int]]:
+    """The amount and the units of each, by outcome id."""
     each = ticket.shown_instead or ticket.price or 0
-    bought = {
+    return {
         receipt.outcome_id: (each * count if receipt.amount is None else receipt.amount, count)
         for receipt in ticket.receipts
         if not receipt.refund
         for count in [receipt.quantity or 1]
     }
+
+
+def takings(ticket: Ticket) -> tuple[int, int, int]:
+    """Purchases, and the revenue and units left after refunds, in whatever order these came."""
+    bought = _purchases(ticket)
     purchases = len(bought)
     revenue = paid = sum(amount for amount, _ in bought.values())
     units = sold = sum(count for _, count in bought.values())
@@ -68,8 +76,11 @@ def takings(ticket: Ticket) -> tuple[int, int, int]:
                 refund.outcome_id if refund.outcome_id in bought else [*bought][-1]
             )
         else:
-            count = refund.quantity or 0
-            amount = paid * count // sold if refund.amount is None else refund.amount
+            # Part of the purchase that it names, or else of them all.
+            named = refund.outcome_id and bought.get(refund.outcome_id)
+            cost, covered = named or (paid, sold)
+            count = min(refund.quantity or 0, covered)
+            amount = cost * count // covered if refund.amount is None else min(refund.amount, cost)
         revenue -= amount
         units -= count
     if revenue <= 0 < paid:

@@ -84,7 +84,7 @@ class Summary(Struct, kw_only=True):
         self.contenders.sort()
         if len(rivals := self.contenders) > 1:
             self.notes.append(
-                f"The data cannot yet tell the leading prices apart: any of {len(rivals)} from "
-                f"{rivals[0]:.15g} to {rivals[-1]:.15g} may be best. Choosing "
+                f"The data cannot yet tell the leading prices apart: {len(rivals)} of them, from "
+                f"{rivals[0]:.15g} to {rivals[-1]:.15g}, may be best. Choosing "
                 f"{self.best_price:.15g} now is expected to give up {risk:.1%}."
             )

@@ -68,8 +68,11 @@ def named_market(description: str, prices: Sequence[float]) -> Market:
         typical, spread = [*map(float, numbers), *defaults[len(numbers) :]]
     except ValueError:
         typical = spread = 0
-    if not (0 < typical < np.inf and 0 < spread < np.inf):
-        raise InputError(f"{description!r}: write NAME:TYPICAL:SPREAD, like lognormal:80:0.35.")
+    if not (0 < typical < np.inf and 0 < spread <= 3):
+        raise InputError(
+            f"{description!r}: write NAME:TYPICAL:SPREAD, like lognormal:80:0.35. "
+            "The spread is a share of the typical valuation, up to 3."
+        )
     return Mixture(DISTRIBUTIONS[name](typical, spread))
 
 

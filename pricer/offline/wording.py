@@ -18,7 +18,7 @@ def percent_range(interval: Interval | None, decimals: int = 2) -> str:
 
 
 def price_table(summary: Summary) -> Table:
-    headings = "Price", "Offers", "Sales", "Revenue", "Demand (95%)", "Chance best", "Plan"
+    headings = "Price", "Offers", "Sales", "Revenue", "Fitted demand (95%)", "Chance best", "Plan"
     rows = [
         (
             amount(row.price) + ("" if row.listed else " (unlisted)"),

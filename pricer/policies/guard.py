@@ -19,10 +19,10 @@ def guard(evidence: Evidence, worth: Array, rewards: Array, buyers: Array) -> Ar
     best = rewards.max(axis=1, keepdims=True)
     needed = _WORTH_FINDING * best / worth
     against = _evidence_against(evidence, needed.clip(1e-9, 1 - 1e-9))
-    suspect = (needed < 1) & (rewards < best) & (against < 0.5 * np.log(buyers + 1))
+    suspect = (needed < 1) & (rewards < best) & (against < np.log(buyers + 1))
     # Each suspect's part of the budget falls with the evidence against it and what it has cost.
     cost = _WORTH_FINDING - rewards / best
-    parts = suspect * np.exp(-0.5 * against) / (1 + evidence.tried * cost * needed)
+    parts = suspect * np.exp(-0.3 * against) / (1 + evidence.tried * cost * needed)
     budget = _BUDGET * buyers / (buyers + _RISES_BY) / (1 + buyers / _FALLS_AFTER)
     shares: Array = budget * parts / (parts.sum(axis=1, keepdims=True) + 1e-300) / cost
     return shares.clip(max=_MOST / len(evidence.prices))

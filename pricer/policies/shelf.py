@@ -38,6 +38,7 @@ class Shelved(Policy, frozen=True):
         price, changes, since, began = (
             state.get(LASTING + name, fresh) for name in ("price", "changes", "since", "began")
         )
+        began = np.minimum(began, buyers)  # a reset or an edit can lower the count
         first, listed = price == 0, np.isin(price, prices)
         index = np.where(first, -1, abs(prices - price[:, None]).argmin(axis=1))
         # The interval runs from the first offer, so that buyers never see a shorter one.

@@ -45,7 +45,7 @@ class Storefront:
         cls, catalog: Catalog | Path | str, settings: Settings | None = None
     ) -> AsyncIterator["Storefront"]:
         """With no settings, it reads PRICER_KAFKA and the like. It never needs Redis."""
-        catalog = catalog if isinstance(catalog, Catalog) else load_catalog(Path(catalog))
+        catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
         settings = settings or Settings.from_variables()
         async with kafka.producer(settings) as producer, kafka.consumer(settings) as consumer:
             partitions = await kafka.partitions_of(consumer, [settings.topics.quotes], wait=30)

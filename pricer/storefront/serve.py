@@ -66,6 +66,13 @@ async def run_gateway(
 
 
 async def _follow_prices(settings: Settings, gateway: Gateway) -> None:
+    while True:
+        with suppress(ServiceError, *OUTAGES):  # quotes must go on while Kafka is down
+            await _read_prices(settings, gateway)
+        await asyncio.sleep(1)
+
+
+async def _read_prices(settings: Settings, gateway: Gateway) -> None:
     async with kafka.consumer(settings, auto_offset_reset="earliest") as consumer:
         consumer.assign(await kafka.partitions_of(consumer, [settings.topics.prices], wait=30))
         while True:

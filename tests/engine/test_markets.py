@@ -1,6 +1,7 @@
 """Stock, segments, holdout and the operator's controls, on state in memory and in Redis."""
 
 from collections import Counter
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -130,3 +131,28 @@ def test_a_void_says_what_was_shown_instead(shop):
     shop.answer("a", "bought", quantity=2)
     shop.answer("a", "void", price=12.5)
     assert shop.summary().total_revenue == 25
+
+
+def test_a_waiting_outcome_with_an_impossible_date_is_stored(shop):
+    shop.answer("a", "bought", ts=datetime.fromisoformat("0001-01-01T00:00:00+01:00"))
+    price = shop.arrive("a").price
+    assert shop.counts == (1, 1, price)
+
+
+def test_a_refund_cannot_reach_past_its_purchase(shop):
+    shop.open(prices=[20]).arrive("a")
+    shop.answer("a", "bought", outcome_id="1", paid=5)
+    shop.answer("a", "refunded", outcome_id="in cents", paid=500)
+    shop.answer("a", "bought", outcome_id="2", paid=10)
+    shop.answer("a", "refunded", outcome_id="1", quantity=2)
+    assert (shop.counts, shop.dead_letters[0].reason) == ((1, 1, 10), "implausible_amount")
+
+
+def test_a_reset_does_not_freeze_a_shelf_price(shop):
+    shop.open(max_step=10)
+    for turn in range(40):
+        sell(shop, 100, lambda quote: quote.price <= (30 if turn < 20 else 10), f"old {turn}")  # noqa: B023
+    shop.obey(Reset("tea"))
+    for turn in range(10):
+        quotes = sell(shop, 50, lambda quote: True, f"new {turn}")
+    assert quotes[-1].price == 30

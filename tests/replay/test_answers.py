@@ -190,3 +190,31 @@ def test_a_biased_history_is_unlearned(log):
     pricer.warm_start(log)
     assert pricer.summary()["best_price"] == 40
     assert share_at_20(pricer, 20_000) > 0.9
+
+
+def test_quantities_count_in_counts_and_in_a_warm_start(log):
+    found = answer(log, "price,visitors,sold,units\n10,1000,100,500\n20,1000,100,100")
+    assert (found["offers"], found["revenue"], found["best_price"]) == (2000, 7000, 10)
+    pricer = Pricer([10, 20], seed=1)
+    pricer.warm_start(log)
+    assert pricer.summary()["best_price"] == 10
+    with pytest.raises(InputError, match="within 25%"):
+        Pricer([100, 200]).warm_start(log)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("price,visitors,units\n10,100,30", "Counts take `sales`"),
+        ("price,currency,views,orders\n10,USD,9,1\n1500,JPY,9,1", "line 3, column 'currency'"),
+    ],
+)
+def test_a_log_that_would_mislead_is_refused(log, text, message):
+    with pytest.raises(InputError, match=message):
+        answer(log, text)
+
+
+def test_a_report_never_replaces_a_log(log):
+    log.write_text("price,bought\n10,1")
+    assert pricer("replay", log, "--report", log).returncode == 2
+    assert log.read_text() == "price,bought\n10,1"

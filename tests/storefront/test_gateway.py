@@ -179,4 +179,4 @@ def test_the_guide_works_as_written(live):
     )
     assert done.returncode == 0, done.stderr
     assert re.search(r"Kettle: \$\d\d", (folder / "page.html").read_text())
-    assert "1 sales from 1 offers" in done.stdout
+    assert "Offers 1; sales 1" in done.stdout

@@ -117,7 +117,7 @@ def test_lost_state_is_refused_then_rebuilt(live):
     worker.start()
     by_id = {quote["id"]: quote for quote in live.quotes(len(quotes) + 1)}
     assert by_id["while down"]["price"] == by_id["before"]["price"]
-    assert len(live.records(live.topics.dead_letters)) == 3
+    assert live.json("dead-letters")["reasons"] == {"not_json": 2, "unknown_id": 1}
 
 
 def test_an_export_comes_back_whole_and_a_damaged_one_is_refused(live):

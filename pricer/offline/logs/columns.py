@@ -17,6 +17,7 @@ NAMES = {
     "quantity": "quantity qty units",
     "probability": "probability propensity prob",
     "time": "time ts timestamp event_time datetime created_at date",
+    "currency": "currency currency_code",
     "event": "event event_type event_name action",
     "buyer": "buyer buyer_id user_id user customer_id customer visitor_id user_session session_id",
 }

@@ -11,7 +11,7 @@ from pricer.engine.account import Account, Arm
 from pricer.engine.recorded import Log
 from pricer.errors import InputError
 from pricer.money import Currency
-from pricer.offline.logs import joined
+from pricer.offline.logs import columns, joined
 from pricer.offline.logs.model import UNNAMED, Kind, Offers, ProductLog, Reading
 from pricer.offline.logs.table import Dialect, Table
 from pricer.offline.markets import Panel
@@ -28,6 +28,10 @@ def read_log(paths: Sequence[Path], dialect: Dialect, catalog: Catalog | None = 
         raise InputError("Give one file. Only the pricer's own events may come in several.")
     table = tables[0]
     kind = _kind(table)
+    if "currency" in table.roles:
+        codes = table.read("currency", may_be_empty=("currency",)).drop_nulls()
+        other = pl.col("currency") != pl.col("currency").first()
+        table.refuse(codes, other, "currency", "is a second currency. Replay each on its own.")
     reading = _READERS[kind](table, dialect, catalog)
     reading.named = "product" in table.roles
     ignored = [
@@ -39,6 +43,14 @@ def read_log(paths: Sequence[Path], dialect: Dialect, catalog: Catalog | None = 
     reading.notes.insert(
         0, f"Columns read: {used}." + f" Not read: {', '.join(ignored[:30])}." * bool(ignored)
     )
+    if catalog and not reading.named and len(catalog.products) == 1:
+        reading.products[0].name = next(iter(catalog.products))
+    if catalog and (strangers := sum(log.name not in catalog.products for log in reading.products)):
+        reading.notes.append(
+            f"Not in the catalog, so with no cost from it: {strangers:,} of the products."
+        )
+    if any(columns.plain(name) == "cost" for name in ignored):
+        reading.notes.append("Costs come from --cost or --catalog, not from a column.")
     for log in reading.products if kind != "sales" else ():
         if len(log.account.arms) > MAX_PRICES:
             raise InputError(
@@ -82,13 +94,17 @@ def _kind(table: Table) -> Kind:
     if "valuation" in roles:
         return "valuations"
     if "price" in roles:
-        if "bought" in roles:
-            return "counts" if "offers" in roles and "sales" in roles else "offers"
+        if "offers" in roles and "sales" not in roles and "bought" in roles:
+            table.roles["sales"] = table.roles.pop("bought")  # beside visitors, "sold" is a count
+        if "bought" in roles and not {"offers", "sales"} <= roles:
+            return "offers"
         if "sales" in roles and roles & {"offers", "refusals"}:
             return "counts"
         if "event" in roles:
             return "events"
-        if roles & {"sales", "quantity"} or len(table.source.header) == len(roles):
+        if "offers" not in roles and (
+            roles & {"sales", "quantity"} or len(table.source.header) == len(roles)
+        ):
             return "sales"
     missing = "says who bought" if "price" in roles else "holds a price or a valuation"
     raise InputError(
@@ -196,12 +212,16 @@ def _offers(table: Table, dialect: Dialect, catalog: Catalog | None) -> Reading:
 
 def _counts(table: Table, dialect: Dialect, catalog: Catalog | None) -> Reading:
     total = "offers" if "offers" in table.roles else "refusals"
-    frame, currency = _priced(table.read("product", "price", "sales", total), dialect, catalog)
+    frame, currency = _priced(
+        table.read("product", "price", "sales", total, "quantity"), dialect, catalog
+    )
     _refuse_free(table, frame)
     sales = pl.col("sales")
     offers = pl.col("offers") if total == "offers" else sales + pl.col("refusals")
     table.refuse(frame, sales > offers, "sales", "is more than the offers in that row.")
-    accounts = _accounts(frame, currency, offers=offers, sales=sales, units=sales)
+    accounts = _accounts(
+        frame, currency, offers=offers, sales=sales, units=pl.coalesce("quantity", sales)
+    )
     return Reading("counts", currency, _logs(accounts, frame["product"]))
 
 

@@ -24,6 +24,10 @@ _MOST_REPLAYED_UNASKED = 10  # products
 
 
 def analyse(reading: Reading, question: Question) -> Iterator[Answer]:
+    if (question.policies or question.prices) and reading.kind in ("counts", "sales"):
+        reading.notes.append(
+            "--policy and --prices need a row for each buyer, so they were not used."
+        )
     if not question.policies and len(reading.products) <= _MOST_REPLAYED_UNASKED:
         question = replace(question, policies=["auto"])
     currency, catalog = reading.currency, question.catalog
@@ -66,7 +70,7 @@ def _from_offers(log: ProductLog, product: Product, reading: Reading, question: 
     if not randomised:
         answer.summary.notes.append(
             "Observational: whatever moved the price may have moved demand too. "
-            "If the prices were random, say so with --random."
+            "If the prices were random, say so with --random; --policy and --prices need that."
         )
     return answer
 

@@ -1,7 +1,7 @@
 """What a log gives a new deployment: a catalog, and evidence to start from."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pricer.offline.markets import Panel, price_grid
 _FURTHEST = 1.25  # a logged price says too little about a listed one further from it than this
 
 
-def catalog_text(reading: Reading, cost: float | None) -> str:
+def catalog_text(reading: Reading, cost: float | None, listed: Sequence[float] | None) -> str:
     currency = reading.currency
     lines = ["# Made from a log. List only prices that you would accept."]
     lines.append(
@@ -28,7 +28,9 @@ def catalog_text(reading: Reading, cost: float | None) -> str:
     for log in reading.products:
         arms = {currency.major(price): arm for price, arm in log.account.arms.items()}
         usual = max(arms, key=lambda price: (arms[price].offers, arms[price].sales), default=None)
-        if log.valuations is not None:
+        if listed:
+            prices = list(listed)
+        elif log.valuations is not None:
             prices = price_grid(Panel(log.valuations))
         elif usual and not 1 < len(arms) <= 200:
             prices = [usual * share for share in (0.8, 0.9, 1, 1.1, 1.2)]
@@ -64,29 +66,33 @@ def history(log: ProductLog, reading: Reading, product: Product, weight: float) 
     listed = np.array(product.prices) / product.currency.scale
     if log.valuations is not None:
         offers = np.full(len(listed), len(log.valuations) / len(listed))
-        sales = offers * Panel(log.valuations).demand(listed)
+        sales = units = offers * Panel(log.valuations).demand(listed)
     else:
         totals = log.account.totals(0)
         if reading.kind == "sales" or 0 < totals.sales == totals.offers:
             raise InputError(f"{log.name}: the log has sales but no refusals, so nothing to learn.")
-        offers, sales = _at_listed_prices(log, reading.currency, listed)
+        offers, sales, units = _at_listed_prices(log, reading.currency, listed)
     scale = min(1, weight / max(offers.sum(), 1))
-    rows = zip(listed.tolist(), (offers * scale).tolist(), (sales * scale).tolist(), strict=True)
+    sizes = np.where(sales > 0, units / np.maximum(sales, 1e-12), 1)
+    rows = np.column_stack([listed, offers * scale, sales * scale, sizes]).tolist()
     return History(product.name, [PastCounts(*row) for row in rows if row[1]])
 
 
-def _at_listed_prices(log: ProductLog, currency: Currency, listed: Array) -> tuple[Array, Array]:
+def _at_listed_prices(
+    log: ProductLog, currency: Currency, listed: Array
+) -> tuple[Array, Array, Array]:
     """Moves each logged price's counts to the nearest listed one, along the estimated curve."""
     counts = {
-        currency.major(price): (arm.offers, arm.sales) for price, arm in log.account.arms.items()
+        currency.major(price): (arm.offers, arm.sales, arm.revenue / price)
+        for price, arm in log.account.arms.items()
     }
     prices = np.union1d(listed, list(counts))
-    offers, sales = np.array([counts.get(price, (0, 0)) for price in prices.tolist()]).T
+    offers, sales, units = np.array([counts.get(price, (0, 0, 0)) for price in prices.tolist()]).T
     rng = np.random.default_rng(0)
     demand = posterior(Evidence.of_counts(prices, offers, sales), rng).belief().mean[0]
     distances = abs(np.log(prices[:, None] / listed))
     nearest, near = distances.argmin(axis=1), distances.min(axis=1) <= np.log(_FURTHEST)
     moved = np.minimum(sales * demand[prices.searchsorted(listed)][nearest] / demand, offers)
-    return np.bincount(nearest, offers * near, len(listed)), np.bincount(
-        nearest, moved * near, len(listed)
-    )
+    columns = offers, moved, units * moved / np.maximum(sales, 1)
+    offers, sales, units = (np.bincount(nearest, each * near, len(listed)) for each in columns)
+    return offers, sales, units
