@@ -39,7 +39,10 @@ def test_it_leads_thompson(delay, lead):
 )
 def test_it_does_not_get_stuck(demand):
     prices = np.arange(10.0, 201, 5)
-    assert share_lost("auto", prices, demand(prices), buyers=1_000_000) < 0.01
+    decide = random_buyers(demand(prices), 1)
+    trace = simulate(make_policy("auto", {}), prices, decide, buyers=1_000_000, runs=6)
+    regret, best = trace.regret(demand(prices)), (prices * demand(prices)).max()
+    assert (regret[80] - regret[60]).max() < 0.005 * 250_000 * best  # in every run's last quarter
 
 
 @pytest.mark.parametrize("prices", [[20, 60], [5, 6, 7, 45, 50, 400], np.linspace(10, 109.5, 200)])
