@@ -13,6 +13,7 @@ from pricer.demand.orders import order_sizes
 from pricer.demand.posterior import posterior
 
 _CURVES = 1024
+_DRIFT = 0.03  # more than a plan allows for: an interval must hold on curves unlike the prior's
 
 Range = tuple[float, ...]  # the median, then the ends of the 95% interval
 
@@ -40,7 +41,7 @@ class Estimate(NamedTuple):
 def estimate(parts: Sequence[Part], listed: Sequence[bool], stock: float = np.inf) -> Estimate:
     """`stock` is the most units that could be sold for each offer."""
     rng = np.random.default_rng(0)  # the same counts always give the same figures
-    demands = [posterior(part.net, rng, _CURVES).draw(rng)[0] for part in parts]
+    demands = [posterior(part.net, rng, _CURVES, _DRIFT).draw(rng)[0] for part in parts]
     past, present = np.array([(part.past, part.present) for part in parts]).T
 
     def earnings(shares: Array, evidences: Sequence[Evidence]) -> Array:

@@ -45,13 +45,15 @@ class Posterior:
         return curves
 
 
-def posterior(evidence: Evidence, rng: np.random.Generator, curves: int = 256) -> Posterior:
+def posterior(
+    evidence: Evidence, rng: np.random.Generator, curves: int = 256, drift: float = _DRIFT
+) -> Posterior:
     offers, sales = evidence.offers, evidence.sales
     drawn, used = _draw_from_bank(evidence, rng, curves)
     mean = drawn.mean(axis=1)
     apart = drawn - mean[:, None]
     places = np.log(evidence.prices)
-    straying = _DRIFT**2 * np.exp(-abs(places - places[:, None]) / _DRIFT_LENGTH)
+    straying = drift**2 * np.exp(-abs(places - places[:, None]) / _DRIFT_LENGTH)
     straying += _JITTER**2 * np.eye(len(places))
     blur = _BLUR**2 / curves * (apart.mT @ apart) + straying * outer(mean)
     centres = mean[:, None] + np.sqrt(1 - _BLUR**2) * apart
