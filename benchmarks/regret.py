@@ -6,7 +6,7 @@ A ratio is the geometric mean over curves of (the peer's share lost + 0.001) / (
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import Pool
 
 import numpy as np
 
@@ -97,11 +97,12 @@ def main():
     options = parser.parse_args()
     curves = chosen_curves(options)
     print(f"{len(curves)} curves, {options.runs} runs of {options.buyers:,}, {options.feedback}")
-    with ProcessPoolExecutor(options.jobs) as pool:
+    # A process for each curve, since Vowpal Wabbit never frees its examples.
+    with Pool(options.jobs, maxtasksperchild=1) as pool:
         for name in ["auto", *(name for name in options.names if name != "auto")]:
             for settings in PEERS[name].grid if options.tune and name in PEERS else [{}]:
                 jobs = [(name, settings, curve, n, options) for n, curve in enumerate(curves)]
-                lost = np.array(list(pool.map(share_lost, *zip(*jobs, strict=True))))
+                lost = np.array(pool.starmap(share_lost, jobs, chunksize=1))
                 if name == "auto":
                     ours = lost
                 print(

@@ -11,21 +11,21 @@ run() {
 run latency
 run replay
 run scrape
-run backlog pricer relay bytewax quix faust
-run backlog pricer --products 10000 --skew 1
-run backlog pricer --workers 2
-run backlog pricer --workers 4
-for variation in "--producer-batch 10" "--id-length 200" --buyers "--silent --set window='2s'" \
+run backlog pricer relay bytewax quix faust --rounds 6
+run backlog pricer --products 10000 --skew 1 --rounds 6
+run backlog pricer --workers 2 --rounds 6
+run backlog pricer --workers 4 --rounds 6
+for variation in "" "--producer-batch 10" "--id-length 200" --buyers "--silent --set window='2s'" \
   "--prices 200" "--set list_price=20 --set holdout=0.1" "--set stock=1000000 --set season='1h'" \
   "--set segments=['a','b','c','d'] --segments a,b,c,d" "--set category='all'" "--set max_changes=10"; do
   # shellcheck disable=SC2086
-  run backlog pricer --rounds 3 $variation
+  run backlog pricer --rounds 2 $variation
 done
-for policy in thompson ucb ucb-hoeffding epsilon-greedy etc exp3 greedy fixed sliding-ucb discounted-thompson; do
-  run backlog pricer --rounds 2 --round 50000 --set "policy='$policy'"
+for policy in auto thompson ucb ucb-hoeffding epsilon-greedy etc exp3 greedy fixed sliding-ucb discounted-thompson; do
+  run backlog pricer --rounds 2 --round 20000 --set "policy='$policy'"
 done
 run api
 run memory --quotes 2004000 --products 100000
-run memory --quotes 17280000 --buyers
+run memory --quotes 4320000 --buyers
 echo "== pricer --help"
 time pricer --help >/dev/null

@@ -19,6 +19,7 @@ _TESTS = 2  # in one plan
 _TEST_SIZES = np.array([0.0055, 0.055, 0.55])  # as shares of the buyers so far
 _PACE = 0.15  # the share of a test carried out while the evidence grows by a tenth
 _USUAL_LIFE = 11_000  # buyers still to come, for all that is known of a new product
+_CHANGES_LAST = 0.7  # for this share of the buyers to come
 _SALES_TO_JUDGE = 12  # a shelf price stays for about this many sales at least
 
 
@@ -108,7 +109,9 @@ def _one_price(
     shortest = _SALES_TO_JUDGE / outlook.units.mean[np.arange(len(best)), best].clip(0.02)
 
     def stay(start: Array, changes: Array) -> Array:
-        growth = ((0.7 * to_come + start) / (start + shortest)).clip(1) ** (1 / changes.clip(1))
+        growth = ((_CHANGES_LAST * to_come + start) / (start + shortest)).clip(1) ** (
+            1 / changes.clip(1)
+        )
         length: Array = np.maximum((start + shortest) * np.maximum(growth - 1, 0.25), shortest)
         return length
 
