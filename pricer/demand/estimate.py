@@ -13,7 +13,7 @@ from pricer.demand.orders import order_sizes
 from pricer.demand.posterior import posterior
 
 _CURVES = 1024
-_DRIFT = 0.03  # more than a plan allows for: an interval must hold on curves unlike the prior's
+_DRIFT = 0.021  # more than a plan allows for, so that intervals hold; more still inflates the best
 
 Range = tuple[float, ...]  # the median, then the ends of the 95% interval
 
