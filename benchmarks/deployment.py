@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,3 +26,9 @@ def list_products(live, count, *defaults):
         *defaults,
     ]
     live.catalog.write_text("\n".join([*lines, *(f"[products.p{n}]" for n in range(count))]))
+
+
+async def timed_quote(shop, product, deadline):
+    began = time.perf_counter()
+    await shop.quote(product, deadline=deadline)
+    return time.perf_counter() - began

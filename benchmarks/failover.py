@@ -6,7 +6,7 @@ scripts/with-servers python -m benchmarks.failover
 import asyncio
 import time
 
-from benchmarks.deployment import deployment, list_products
+from benchmarks.deployment import deployment, list_products, timed_quote
 from pricer.storefront import Storefront
 
 PRODUCTS = 60  # enough to reach every partition
@@ -14,17 +14,14 @@ PRODUCTS = 60  # enough to reach every partition
 
 async def longest_wait(live, stop):
     async with Storefront.connect(live.catalog, live.settings) as shop:
-
-        async def wait_for(product):
-            began = time.monotonic()
-            await shop.quote(product, deadline=40)
-            return time.monotonic() - began
-
         waits = []
         for tick in range(30):
             if tick == 5:
                 stop()
-            waits += [asyncio.create_task(wait_for(f"p{n}")) for n in range(PRODUCTS)]
+            waits += [
+                asyncio.create_task(timed_quote(shop, f"p{n}", deadline=40))
+                for n in range(PRODUCTS)
+            ]
             await asyncio.sleep(0.1)
         return max(await asyncio.gather(*waits))
 

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-from benchmarks.deployment import deployment, list_products
+from benchmarks.deployment import deployment, list_products, timed_quote
 from pricer.storefront import Storefront
 
 PRODUCTS = 100_000
@@ -17,11 +17,6 @@ PRODUCTS = 100_000
 
 async def main(live, worker):
     async with Storefront.connect(live.catalog, live.settings) as shop:
-
-        async def wait_for(product):
-            began = time.perf_counter()
-            await shop.quote(product, deadline=30)
-            return time.perf_counter() - began
 
         async def scrape():
             began = time.perf_counter()
@@ -31,7 +26,9 @@ async def main(live, worker):
         async def quotes(scraping):
             waits, scrapes = [], []
             for tick in range(1000):
-                waits.append(asyncio.create_task(wait_for(f"p{tick * 97 % PRODUCTS}")))
+                waits.append(
+                    asyncio.create_task(timed_quote(shop, f"p{tick * 97 % PRODUCTS}", deadline=30))
+                )
                 if scraping and tick % 100 == 0:
                     scrapes.append(asyncio.create_task(scrape()))
                 await asyncio.sleep(0.01)
