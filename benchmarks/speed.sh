@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every speed figure in docs/performance.md. `make bench` runs it with the servers and the peers.
+# The speed figures in docs/performance.md. `make bench` runs it with the servers and the peers.
 set -euo pipefail
 export OPENBLAS_NUM_THREADS=1
 
@@ -13,8 +13,8 @@ run replay
 run scrape
 run backlog pricer relay bytewax quix faust --rounds 6
 run backlog pricer --products 10000 --skew 1 --rounds 6
-run backlog pricer --workers 2 --rounds 6
-run backlog pricer --workers 4 --rounds 6
+run backlog pricer --workers 2 --rounds 4
+run backlog pricer --workers 4 --rounds 4
 for variation in "" "--producer-batch 10" "--id-length 200" --buyers "--silent --set window='2s'" \
   "--prices 200" "--set list_price=20 --set holdout=0.1" "--set stock=1000000 --set season='1h'" \
   "--set segments=['a','b','c','d'] --segments a,b,c,d" "--set category='all'" "--set max_changes=10"; do
