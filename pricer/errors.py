@@ -12,6 +12,10 @@ class ServiceError(RuntimeError):
     """Kafka, Redis or the state in them cannot be used. Commands exit with 1."""
 
 
+class Unavailable(ServiceError):
+    """A failure that may pass by itself, so a worker or a gateway tries again."""
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """The fix for a misspelt name."""
     known = sorted(choices)

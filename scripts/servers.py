@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scripts.programs import java, kafka_class_path, program
@@ -50,7 +51,7 @@ class Server:
 
     def start(self):
         self.launch()
-        deadline = time.monotonic() + 45
+        deadline = time.monotonic() + 120
         while not self.ready():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{type(self).__name__} did not start:\n{self.log()[-3000:]}")
@@ -100,7 +101,8 @@ class Kafka(Server):
         super().__init__()
         self.address = f"127.0.0.1:{self.port}"
         self.format_options = []
-        controller = f"127.0.0.1:{free_port()}"
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self.controller = controller = f"127.0.0.1:{free_port()}"
         self.properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -114,6 +116,8 @@ class Kafka(Server):
             "transaction.state.log.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "allow.everyone.if.no.acl.found": "true",
             "group.initial.rebalance.delay.ms": 0,
             # After a kill, the broker cannot register again until its old session has run out.
             "broker.session.timeout.ms": 3000,
@@ -126,9 +130,45 @@ class Kafka(Server):
         config = self.folder / "server.properties"
         if not config.exists():
             config.write_text("".join(f"{k}={v}\n" for k, v in self.properties.items()))
-            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            format_disk = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+            format_disk = ["kafka.tools.StorageTool", "format", f"--cluster-id={self.cluster_id}"]
             command = [*jvm, *format_disk, "-c", config, *self.format_options]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 raise RuntimeError(f"Kafka's folder was not formatted:\n{done.stderr[-1500:]}")
         return [*jvm, "kafka.Kafka", config]
+
+
+class KafkaCluster:
+    """Brokers that are also its controllers. It misses one after Kafka's default of 9 seconds."""
+
+    def __init__(self, size=3):
+        self.brokers = [Kafka() for _ in range(size)]
+        self.address = ",".join(broker.address for broker in self.brokers)
+        voters = ",".join(f"{n}@{broker.controller}" for n, broker in enumerate(self.brokers, 1))
+        for number, broker in enumerate(self.brokers, 1):
+            broker.cluster_id = self.brokers[0].cluster_id
+            broker.properties |= {
+                "node.id": number,
+                "controller.quorum.voters": voters,
+                "offsets.topic.replication.factor": size,
+                "auto.create.topics.enable": "false",
+            }
+            if size > 1:
+                del broker.properties["broker.session.timeout.ms"]
+                del broker.properties["broker.heartbeat.interval.ms"]
+
+    def start(self):
+        """Together, since none is ready without a quorum."""
+        with ThreadPoolExecutor(len(self.brokers)) as pool:
+            list(pool.map(Kafka.start, self.brokers))
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for broker in self.brokers:
+            broker.__exit__()

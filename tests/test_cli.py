@@ -17,7 +17,8 @@ def test_the_demo_learns():
 @pytest.mark.parametrize("command", ["worker", "status", "traffic"])
 def test_a_wrong_catalog_exits_2_without_a_traceback(tmp_path, command):
     (tmp_path / "shop.toml").write_text("[products.a]\nprice = [1]")
-    done = pricer(command, "--catalog", "shop.toml", cwd=tmp_path)
+    nowhere = {"PRICER_REDIS": f"redis://127.0.0.1:{free_port()}"}
+    done = pricer(command, "--catalog", "shop.toml", cwd=tmp_path, variables=nowhere)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.splitlines() == [
         "pricer: shop.toml: products.a.price: no such setting. Did you mean 'prices'?"

@@ -73,7 +73,7 @@ def main() -> None:
     except (InputError, ServiceError) as error:
         print(f"pricer: {error}", file=sys.stderr)
         code = 2 if isinstance(error, InputError) else 1
-    except Exception:
+    except BaseException:  # even a stray cancellation must reach the exit below
         traceback.print_exc()
     if "faust" in sys.modules:
         # Faust's consumer thread is not a daemon, and never ends while the broker is down.

@@ -65,7 +65,7 @@ def rebuild(
 
     async def job() -> dict[str, int]:
         partitions = layout.partitions if layout else None
-        async with open_services(settings, products.currency, partitions) as services:
+        async with open_services(settings, products.currency, partitions, create=False) as services:
             done = await rebuild.rebuild(services, products, exported, replace)
         return {name: done[name] for name in ("quotes", "outcomes", "unanswered")}
 

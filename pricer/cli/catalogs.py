@@ -1,8 +1,11 @@
+import logging
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pricer.cli.controls import Note
 from pricer.cli.options import AsJson, CatalogFile, connected, run
-from pricer.errors import ServiceError
+from pricer.errors import InputError, ServiceError
 from pricer.stream.settings import Settings
 
 if TYPE_CHECKING:
@@ -48,6 +51,31 @@ def apply(
         print("Applied.")
 
 
+def own_catalog(settings: Settings, path: Path) -> "Catalog | None":
+    """None if the file cannot be loaded here but another catalog is in force: a restart goes on."""
+    from pricer.catalog_file import load_catalog
+
+    try:
+        return load_catalog(path)
+    except InputError as error:
+        with suppress(ServiceError):
+            if path.exists() and catalog_in_force(settings):
+                logging.getLogger(__name__).error("%s Going by the catalog in force.", error)
+                return None
+        raise error from None
+
+
+def catalog_in_force(settings: Settings) -> "Catalog | None":
+    from pricer.stream.registry import Registry
+    from pricer.stream.store import open_store
+
+    async def job() -> "Catalog | None":
+        async with open_store(settings) as store:
+            return await Registry(store).in_force()
+
+    return run(job())
+
+
 async def _compare(settings: Settings, edited: "Catalog", apply_with_note: str | None) -> list[str]:
     from pricer.catalog.changes import differences
     from pricer.stream.registry import Registry
@@ -56,7 +84,7 @@ async def _compare(settings: Settings, edited: "Catalog", apply_with_note: str |
     async with open_store(settings) as store:
         await store.layout(edited.currency)
         registry = Registry(store)
-        changes = list(differences(await registry.current(), edited))
+        changes = list(differences(await registry.in_force(), edited))
         if apply_with_note is not None:
             await registry.install(edited, apply_with_note, changes=changes[:_MOST_LINES])
     return changes

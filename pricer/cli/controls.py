@@ -163,7 +163,7 @@ def give(
 
     async def job() -> bool:
         async with open_store(settings) as store:
-            running = catalog or await Registry(store).current()
+            running = catalog or await Registry(store).in_force()
         if running is None:
             raise ServiceError(f"No worker has run in the namespace {settings.namespace} yet.")
         given = commands(running)

@@ -65,7 +65,8 @@ async def _keep_selling(shop: "DemoShop", host: str, port: int | None) -> None:
     stop, metrics = stop_signal(), Metrics(shop.catalog, partitions=1)
     metrics.scoreboard.open(0, shop.engine.books.by_name)
     counted = copy(shop.engine.progress.inputs)
-    async with serve(metrics, lambda: None, host, port):
+    async with serve(host, port) as endpoints:
+        endpoints.metrics, endpoints.trouble = metrics, lambda: None
         while not stop.is_set():
             for batch, outputs, changes in shop.serve(20):
                 metrics.count(batch, outputs, counted, changes.progress.inputs)

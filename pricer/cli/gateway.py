@@ -3,7 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
+from pricer.cli.catalogs import catalog_in_force, own_catalog
 from pricer.cli.options import CatalogFile, Host, connected, run, stop_signal
+from pricer.errors import ServiceError
 from pricer.stream.settings import Settings, secret
 
 
@@ -26,14 +28,14 @@ def gateway(
     ] = 2000,
 ) -> None:
     """Serve quotes and take outcomes over HTTP."""
-    from pricer.catalog_file import load_catalog
-    from pricer.storefront.serve import check_setup, run_gateway
+    from pricer.storefront.serve import check_list_prices, check_token, run_gateway
 
-    products, token = (
-        load_catalog(catalog),
-        secret(os.environ.get("PRICER_GATEWAY_TOKEN", ""), token_file),
-    )
-    check_setup(products, host, token)
+    if file := own_catalog(settings, catalog):
+        check_list_prices(file)
+    token = secret(os.environ.get("PRICER_GATEWAY_TOKEN", ""), token_file)
+    check_token(host, token)
+    if (products := file or catalog_in_force(settings)) is None:
+        raise ServiceError(f"No catalog is in force in the namespace {settings.namespace}.")
 
     async def job() -> None:
         await run_gateway(

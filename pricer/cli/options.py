@@ -134,12 +134,14 @@ def run(job: Coroutine[Any, Any, T]) -> T:
     from aiokafka.errors import KafkaError
     from redis.exceptions import RedisClusterException, RedisError
 
+    from pricer.stream.outages import explain
+
     # Not `uvloop.run`: on the way out it waits for tasks that an outage can hold for ever.
     try:
         return uvloop.new_event_loop().run_until_complete(job)
     except* KafkaError as failed:
-        raise ServiceError(f"Kafka failed: {failed.exceptions[0]}") from None
+        raise ServiceError(f"Kafka failed: {explain(failed.exceptions[0])}.") from None
     except* TimeoutError:
         raise ServiceError("Kafka or Redis stopped answering.") from None
     except* (RedisError, RedisClusterException) as failed:
-        raise ServiceError(f"Redis failed: {failed.exceptions[0]}") from None
+        raise ServiceError(f"Redis failed: {explain(failed.exceptions[0])}.") from None

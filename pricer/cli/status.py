@@ -2,6 +2,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from pricer.cli.catalogs import own_catalog
 from pricer.cli.options import AsJson, CatalogFile, connected, run
 from pricer.errors import InputError, suggest
 from pricer.stream.settings import Settings
@@ -15,14 +16,13 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show each product's evidence, plan, and revenue against the best fixed price."""
-    from pricer.catalog_file import load_catalog
     from pricer.cli import views
     from pricer.engine.account import Account
     from pricer.engine.explain import explain
     from pricer.engine.summarise import summarise
     from pricer.stream.status import read_status
 
-    found = run(read_status(settings, load_catalog(catalog)))
+    found = run(read_status(settings, own_catalog(settings, catalog)))
     products = found.catalog.products
     if product is not None and product not in products:
         raise InputError(f"There is no product {product!r}. {suggest(product, products)}")
@@ -34,6 +34,7 @@ def status(
     words = list(explain(products[product], summaries[0], found.paused)) if product else []
     if as_json:
         report = {"products": summaries, "inputs": found.inputs, "paused": found.paused}
+        report |= {"catalog_refused": found.refusal} if found.refusal else {}
         views.print_json(report | ({"explanation": words} if product else {}))
         return
     if words or found.paused:

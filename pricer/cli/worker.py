@@ -2,6 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
+from pricer.cli.catalogs import own_catalog
 from pricer.cli.options import CatalogFile, Host, Port, connected, run, stop_signal
 from pricer.stream.settings import Settings
 
@@ -25,9 +26,7 @@ def worker(
     ] = False,
 ) -> None:
     """Price the live stream. Run more workers to share the partitions."""
-    from pricer.catalog_file import load_catalog
-
-    products = load_catalog(catalog)
+    products = own_catalog(settings, catalog)
 
     from pricer.stream.run import run_worker
 

@@ -126,6 +126,15 @@ class Book:
                 settled = True
         return settled
 
+    def rewind(self, now: int) -> None:
+        for offer in self.pending():
+            if offer.ts > now:  # it would hold every later offer out of the evidence
+                offer.expires = min(offer.expires, now + max(offer.expires - offer.ts, 0))
+                self.touched[offer.key] = offer
+        for account in self.account.family():
+            timeline.rewind(account, now)
+        self.new_periods = True
+
     def _learn(self, queue: Queue, watermark: int) -> None:
         """Move offers into the evidence, in quote order, up to the first that is still open.
 

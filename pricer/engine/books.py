@@ -10,7 +10,9 @@ from pricer.money import Currency
 
 
 class Books:
-    def __init__(self, snapshot: Snapshot, currency: Currency) -> None:
+    def __init__(
+        self, snapshot: Snapshot, currency: Currency, most_waiting_bytes: float = float("inf")
+    ) -> None:
         self.progress, self.ledger, self._currency = snapshot.progress, Ledger(), currency
         self.by_name: dict[str, Book] = {}
         self.touched: dict[str, Book] = {}  # since the last commit
@@ -18,7 +20,8 @@ class Books:
         self.ledger.archive.extend(snapshot.archive)
         for name, account in snapshot.accounts.items():
             self.open(name, account)
-        self.waiting = WaitingRoom(self.progress.inputs, self._read_journal(snapshot))
+        queues = self._read_journal(snapshot)
+        self.waiting = WaitingRoom(self.progress.inputs, queues, most_waiting_bytes)
 
     def open(self, name: str, account: Account) -> Book:
         book = self.by_name[name] = Book(name, account, self.ledger, self._currency)

@@ -67,8 +67,9 @@ class Engine:
         owns: Callable[[str], bool] = lambda product: True,
         announces: bool = True,
         kinships: Mapping[str, Kinship] | None = None,
+        most_waiting_bytes: float = float("inf"),
     ) -> None:
-        self.books = Books(snapshot or Snapshot(), catalog.currency)
+        self.books = Books(snapshot or Snapshot(), catalog.currency, most_waiting_bytes)
         self.progress, self.ledger = self.books.progress, self.books.ledger
         self.adopted = 0  # recorded quotes that were new to it
         self._owns, self._announces = owns, announces
@@ -102,6 +103,9 @@ class Engine:
             self._quote(batch.arrivals)
         for overtaking in self._join(early) if batch.arrivals and early else early:
             self._wait(*overtaking)
+        for waiting in self.books.waiting.take_excess():
+            message = "no quote has this id, and too many outcomes are waiting for their arrivals"
+            self._reject(waiting.source, "unknown_id", message)
         if batch.watermark > progress.watermark or batch.horizon > progress.horizon:
             self._advance(batch.watermark, batch.horizon)
         if self._announces:
@@ -109,6 +113,16 @@ class Engine:
         if self._announces and batch.announces:
             self._announce(idle=not batch.arrivals or batch.watermark > 0)
         return self._outputs, self.books.take_changes()
+
+    def rewind(self, now: int) -> None:
+        """Take back the times that were stored while a clock ran ahead."""
+        progress = self.progress
+        progress.clock = min(progress.clock, now)
+        if progress.watermark > now:  # it is not known how much has really been read
+            progress.watermark = progress.horizon = self.ledger.horizon = 0
+        for name, book in self.books.by_name.items():
+            book.rewind(now)
+            self.books.touched[name] = book
 
     def seller(self, name: str) -> Seller | None:
         seller = self._sellers.get(name)

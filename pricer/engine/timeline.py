@@ -44,6 +44,14 @@ def correct_past(account: Account, offer: Ticket, sign: int) -> bool:
     return index < len(account.periods)
 
 
+def rewind(account: Account, now: int) -> None:
+    account.began = account.began and min(account.began, now)
+    for period in account.periods:
+        period.ended = min(period.ended, now)
+    if account.experiment:
+        account.experiment.since = min(account.experiment.since, now)
+
+
 def forget(account: Account) -> None:
     """Learn afresh. The books keep every sale."""
     account.forgotten = {price: copy(arm) for price, arm in account.arms.items()}

@@ -1,14 +1,24 @@
 """Outcomes that overtook their arrivals."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
 from pricer.engine.receipts import MAX_RECEIPTS, Refused
 from pricer.engine.state import Inputs, Waiting
+from pricer.events import Envelope
+
+MOST_WAITING_BYTES = 10_000_000  # in a live partition
+
+_OVERHEAD = 800  # bytes of memory for each, beside its record
 
 
 class WaitingRoom:
-    def __init__(self, inputs: Inputs, queues: dict[int, list[Waiting]]) -> None:
-        self.queues = queues  # by quote key
+    def __init__(self, inputs: Inputs, queues: dict[int, list[Waiting]], most_bytes: float) -> None:
+        self.queues = queues  # by quote key, oldest first
         self._inputs = inputs
-        self._touched: set[int] = set()
+        self._touched: dict[int, None] = {}  # in order, as a new owner will find them
+        self._room = most_bytes - sum(_size(w.source) for queue in queues.values() for w in queue)
 
     def add(self, key: int, waiting: Waiting) -> None:
         queue = self.queues.setdefault(key, [])
@@ -16,18 +26,37 @@ class WaitingRoom:
             raise Refused("too_many", f"{MAX_RECEIPTS} outcomes already wait for this id")
         queue.append(waiting)
         self._inputs.waiting += 1
-        self._touched.add(key)
+        self._room -= _size(waiting.source)
+        self._touched[key] = None
+
+    def room_for(self, records: Sequence[Envelope]) -> int:
+        """How many of these could all wait."""
+        return bisect_right(list(accumulate(map(_size, records))), self._room)
 
     def take(self, key: int) -> list[Waiting]:
         queue = self.queues.pop(key)
         self._inputs.waiting -= len(queue)
-        self._touched.add(key)
+        self._room += sum(_size(waiting.source) for waiting in queue)
+        self._touched[key] = None
         return queue
 
     def take_overdue(self, horizon: int) -> list[Waiting]:
         overdue = [key for key, queue in self.queues.items() if queue[-1].deadline <= horizon]
         return [waiting for key in overdue for waiting in self.take(key)]
 
+    def take_excess(self) -> list[Waiting]:
+        """The oldest, so that a flood cannot shut out an outcome whose arrival is on its way."""
+        excess: list[Waiting] = []
+        for key in list(self.queues) if self._room < 0 else ():
+            if self._room >= 0:
+                break
+            excess += self.take(key)
+        return excess
+
     def changes(self) -> dict[int, list[Waiting]]:
-        keys, self._touched = self._touched, set()
+        keys, self._touched = self._touched, {}
         return {key: self.queues.get(key, []) for key in keys}
+
+
+def _size(record: Envelope) -> int:
+    return _OVERHEAD + len(record.key or b"") + len(record.value or b"")

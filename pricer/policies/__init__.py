@@ -59,7 +59,7 @@ def _find(name: str) -> type[Policy]:
         return POLICIES[name.lower()]
     try:
         kind = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:  # importing runs the module, which may raise anything
         raise InputError(f"cannot import {name}: {error}. Is it on PYTHONPATH?") from None
     if not (isinstance(kind, type) and issubclass(kind, Policy)):
         raise InputError(f"{name} is not a policy. Make it a subclass of pricer.Policy.")

@@ -43,6 +43,7 @@ class Shelved(Policy, frozen=True):
         index = np.where(first, -1, abs(prices - price[:, None]).argmin(axis=1))
         # The interval runs from the first offer, so that buyers never see a shorter one.
         since = np.where((since < 0) & (buyers > began), evidence.now, since)
+        since = np.minimum(since, evidence.now)  # the clock may have been set back
         left = (
             np.full(len(buyers), np.inf)
             if limits.max_changes is None

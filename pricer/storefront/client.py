@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,18 @@ from msgspec import json
 from pricer.catalog import Catalog, Product
 from pricer.catalog_file import load_catalog
 from pricer.engine.seller import nearest
-from pricer.errors import InputError, ServiceError
+from pricer.errors import InputError, ServiceError, Unavailable
 from pricer.events import Arrival, Outcome, Quote, Result, checked_event
+from pricer.storefront.backlog import Addressed, Backlog
 from pricer.stream import kafka
 from pricer.stream.intake import quotes_in
-from pricer.stream.services import ride_out
+from pricer.stream.outages import Outages, at_most, explain
 from pricer.stream.settings import Settings
 from pricer.times import wall_clock
 
 DEADLINE = 0.25  # seconds
 _ACKNOWLEDGE_SECONDS = 5
-_MOST_UNSENT_VOIDS = 100_000
+_WATCH_SECONDS = 1
 
 _encode = json.Encoder().encode
 
@@ -37,7 +39,9 @@ class Storefront:
         self.catalog, self.partitions = catalog, partitions
         self._topics, self._producer = settings.topics, producer
         self._asked: dict[tuple[str, str], asyncio.Future[Quote]] = {}
-        self._voiding: set[asyncio.Task[None]] = set()
+        self.outages = Outages()
+        self._chores: list[asyncio.Task[None]] = []
+        self._backlog = Backlog(producer, self.outages)
 
     @classmethod
     @asynccontextmanager
@@ -53,13 +57,30 @@ class Storefront:
             for tp, end in (await consumer.end_offsets(partitions)).items():
                 consumer.seek(tp, end)
             client = cls(settings, catalog, producer, len(partitions))
-            listening = asyncio.create_task(client._listen(consumer))
+            chores = (
+                client._listen(consumer),
+                client._watch(consumer),
+                client._backlog.keep_sending(),
+            )
+            client._chores = list(map(asyncio.create_task, chores))
             try:
                 yield client
             finally:
-                listening.cancel()
-                if client._voiding:
-                    await asyncio.wait(client._voiding, timeout=_ACKNOWLEDGE_SECONDS)
+                await at_most(_ACKNOWLEDGE_SECONDS, client._backlog.emptied())
+                for chore in client._chores:
+                    chore.cancel()
+
+    def trouble(self) -> str | None:
+        """Why it cannot hear quotes or pass outcomes on. It still gives fallback prices."""
+        if any(chore.done() for chore in self._chores):
+            return "part of the client has stopped"
+        stuck = "Kafka does not acknowledge writes" if self._backlog.is_stuck() else None
+        return self.outages.cause() or stuck
+
+    async def failure(self) -> None:
+        """Raises whatever stops a part of the client."""
+        done, _ = await asyncio.wait(self._chores, return_when="FIRST_COMPLETED")
+        done.pop().result()
 
     async def quote(self, product: str, deadline: float = DEADLINE, **details: Any) -> Quote:
         """The details are those of an arrival: `buyer`, `segment`, `min_price` and `max_price`.
@@ -90,19 +111,25 @@ class Storefront:
         try:
             async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
                 await (await self._send(self._topics.outcomes, outcome))
-        except (TimeoutError, KafkaError):
-            raise ServiceError("Kafka did not acknowledge the outcome. Send it again.") from None
+        except (TimeoutError, KafkaError) as error:
+            if not self._backlog:  # trying it again tells us when the outage is over
+                self._backlog.add(self._addressed(self._topics.outcomes, outcome))
+            raise ServiceError(
+                f"Kafka did not acknowledge the outcome: {explain(error)}. Send it again."
+            ) from None
 
     def product(self, name: str) -> Product:
         if name not in self.catalog.products:
             raise InputError(f"product: the catalog has no {name!r}.")
         return self.catalog.products[name]
 
-    async def _send(self, topic: str, event: Arrival | Outcome) -> Any:
+    def _addressed(self, topic: str, event: Arrival | Outcome) -> Addressed:
         partition = kafka.partition_of(event.product, self.partitions)
-        delivery = await self._producer.send(
-            topic, _encode(event), event.product.encode(), partition
-        )
+        return topic, partition, (event.product.encode(), _encode(event), [])
+
+    async def _send(self, topic: str, event: Arrival | Outcome) -> Any:
+        _, partition, (key, value, _) = self._addressed(topic, event)
+        delivery = await self._producer.send(topic, value, key, partition)
         delivery.add_done_callback(lambda done: done.cancelled() or done.exception())  # quietly
         return delivery
 
@@ -110,26 +137,41 @@ class Storefront:
         allowed, price = product.within(arrival.min_price, arrival.max_price), None
         if allowed:
             price = product.currency.major(nearest(product.fallback, allowed))
-        if len(self._voiding) < _MOST_UNSENT_VOIDS:
-            task = asyncio.create_task(
-                ride_out("void a late quote", lambda: self._void(arrival, price))
-            )
-            self._voiding.add(task)
-            task.add_done_callback(self._voiding.discard)
+        # The arrival goes again, in case it never left: a purchase needs it to be counted.
+        self._backlog.add(
+            self._addressed(
+                self._topics.outcomes, Outcome(arrival.id, product.name, "void", price=price)
+            ),
+            self._addressed(self._topics.arrivals, arrival),
+        )
         now, code = wall_clock(), product.currency.code
         return Quote(
             arrival.id, product.name, price, code, None, "fallback", now, now + product.window
         )
 
-    async def _void(self, arrival: Arrival, shown: float | None) -> None:
-        """The arrival goes again, in case it never left: a purchase needs it to be counted."""
-        void = Outcome(arrival.id, arrival.product, "void", price=shown)
-        await (await self._send(self._topics.outcomes, void))
-        await (await self._send(self._topics.arrivals, arrival))
+    async def _watch(self, consumer: Any) -> None:
+        """A consumer raises nothing while Kafka is down. It only falls silent."""
+        ends: dict[Any, int] = {}
+
+        async def check() -> None:
+            nonlocal ends
+            async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
+                latest = await consumer.end_offsets([*consumer.assignment()])
+                unread = [
+                    tp for tp in ends if await consumer.position(tp) < min(ends[tp], latest[tp])
+                ]
+            if unread:
+                raise Unavailable(f"partition {unread[0].partition} has quotes that never come")
+            ends = latest
+
+        while True:
+            await self.outages.retry("reach Kafka", check)
+            await asyncio.sleep(_WATCH_SECONDS)
 
     async def _listen(self, consumer: Any) -> None:
+        fetch = partial(consumer.getmany, timeout_ms=1000)
         while True:
-            fetched = await ride_out("read quotes", lambda: consumer.getmany(timeout_ms=1000))
+            fetched = await self.outages.retry("read quotes", fetch)
             for records in fetched.values() if self._asked else ():
                 for quote, _ in quotes_in(records):
                     answer = self._asked.get((quote.product, quote.id))

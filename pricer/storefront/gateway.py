@@ -14,7 +14,7 @@ from pricer.storefront.client import Storefront
 from pricer.storefront.shapes import Accepted, Ask, Page, Problem, openapi
 from pricer.times import wall_clock
 
-_OPEN = ("/health", "/openapi.json")
+_OPEN = ("/health", "/alive", "/openapi.json")
 
 T = TypeVar("T")
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -33,6 +33,7 @@ class Gateway:
         app.router.add_get("/prices/{product:.+}", self._price)
         app.router.add_get("/openapi.json", self._describe)
         app.router.add_get("/health", self._health)
+        app.router.add_get("/alive", self._alive)
         return app
 
     @web.middleware
@@ -97,7 +98,11 @@ class Gateway:
         return _reply(openapi())
 
     async def _health(self, request: web.Request) -> web.Response:
-        """Healthy with no workers, and with no Kafka: it then gives list prices."""
+        problem = self.client.trouble()
+        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
+
+    async def _alive(self, request: web.Request) -> web.Response:
+        """For whatever routes buyers here: with no Kafka the gateway still gives list prices."""
         return web.Response(text="ok\n")
 
     def _check_known(self, name: str) -> None:

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -12,20 +13,23 @@ from pricer.errors import InputError, ServiceError
 from pricer.storefront.client import Storefront
 from pricer.storefront.gateway import Gateway
 from pricer.stream import kafka
+from pricer.stream.outages import OUTAGES, START_SECONDS, Outages, explain, until_first
 from pricer.stream.registry import Registry
-from pricer.stream.services import OUTAGES, ride_out
 from pricer.stream.settings import Settings
 from pricer.stream.store import open_store
 
 log = logging.getLogger(__name__)
 
 
-def check_setup(catalog: Catalog, host: str, token: str) -> None:
+def check_list_prices(catalog: Catalog) -> None:
     if lacking := [name for name, product in catalog.products.items() if not product.list_price]:
         raise InputError(
             f"products.{lacking[0]}.list_price: the gateway needs one to fall back on. "
             f"Add it ({len(lacking):,} of the products lack one)."
         )
+
+
+def check_token(host: str, token: str) -> None:
     with suppress(ValueError):
         host = "localhost" if ip_address(host).is_loopback else host
     if host != "localhost" and len(token) < 16:
@@ -45,24 +49,26 @@ async def run_gateway(
     deadline: float,
     capacity: int,
 ) -> None:
-    async with Storefront.connect(catalog, settings) as client:
-        gateway = Gateway(client, token, deadline, capacity)
-        runner = web.AppRunner(gateway.app(), access_log=None, shutdown_timeout=6)
-        await runner.setup()
-        jobs = stop.wait(), _follow_prices(settings, gateway), _follow_catalog(settings, client)
-        tasks = [asyncio.ensure_future(job) for job in jobs]
-        try:
+    async with AsyncExitStack() as opened:
+
+        async def connect() -> Storefront:
+            return await opened.enter_async_context(Storefront.connect(catalog, settings))
+
+        async def work() -> None:
+            client = await Outages().retry("start", connect, START_SECONDS)
+            gateway = Gateway(client, token, deadline, capacity)
+            runner = web.AppRunner(gateway.app(), access_log=None, shutdown_timeout=6)
+            await runner.setup()
+            opened.push_async_callback(runner.cleanup)
             try:
                 await web.TCPSite(runner, host, port, backlog=1024).start()
             except OSError as error:
                 raise ServiceError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
             log.info("Serving http://%s:%d/quotes", host, runner.addresses[0][1])
-            done, _ = await asyncio.wait(tasks, return_when="FIRST_COMPLETED")
-            done.pop().result()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await runner.cleanup()
+            following = _follow_prices(settings, gateway), _follow_catalog(settings, client)
+            await until_first(client.failure(), *following)
+
+        await until_first(stop.wait(), work())
 
 
 async def _follow_prices(settings: Settings, gateway: Gateway) -> None:
@@ -75,8 +81,9 @@ async def _follow_prices(settings: Settings, gateway: Gateway) -> None:
 async def _read_prices(settings: Settings, gateway: Gateway) -> None:
     async with kafka.consumer(settings, auto_offset_reset="earliest") as consumer:
         consumer.assign(await kafka.partitions_of(consumer, [settings.topics.prices], wait=30))
+        fetch = partial(consumer.getmany, timeout_ms=1000)
         while True:
-            fetched = await ride_out("read prices", lambda: consumer.getmany(timeout_ms=1000))
+            fetched = await gateway.client.outages.retry("read prices", fetch)
             for record in (record for records in fetched.values() for record in records):
                 if record.key and record.value:
                     gateway.prices[record.key.decode(errors="replace")] = record.value
@@ -90,15 +97,12 @@ async def _follow_catalog(settings: Settings, client: Storefront) -> None:
         try:
             async with open_store(settings) as store:
                 registry = Registry(store)
-                found: Catalog | None = await registry.in_force(file)
+                client.catalog, complaint = await registry.in_force(file) or file, ""
                 while True:
-                    if found:
-                        client.catalog = found
                     await asyncio.sleep(0.5)
-                    found, complaint = await registry.newer(), ""
+                    if await registry.has_changed(by_refusal=True):
+                        client.catalog = await registry.in_force() or client.catalog
         except (ServiceError, InputError, *OUTAGES) as error:
             if not complaint:
-                log.warning(
-                    "Not following catalog edits: %s", complaint := str(error) or "no answer"
-                )
+                log.warning("Not following catalog edits: %s", complaint := explain(error))
         await asyncio.sleep(2)

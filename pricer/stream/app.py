@@ -47,6 +47,7 @@ class App(faust.App):
             broker_rebalance_timeout=2 * SESSION_SECONDS,
         )
         self.kafka_client = settings.kafka_client()
+        self.failure: asyncio.Future[None] = asyncio.Future()
         inputs = self.topic(*settings.topics.inputs, schema=_AsFetched(), acks=False)
 
         @self.agent(inputs, name="price")
@@ -54,6 +55,10 @@ class App(faust.App):
             async for fetch in fetches:
                 fetch.open_until = 0
                 await handle(fetch)
+
+    def fail(self, error: Exception) -> None:
+        if not self.failure.done():
+            self.failure.set_exception(error)
 
     async def on_first_start(self) -> None:
         """Faust would make a folder for tables, which this app does not have."""

@@ -40,6 +40,7 @@ class Partition(_Line):
     offsets: Offsets
     progress: Progress
     outbox: Outbox
+    topic_ids: dict[str, str] = {}
 
 
 class Product(_Line):
@@ -94,9 +95,9 @@ async def _lines(store: Store, layout: Layout) -> AsyncIterator[_Line]:
     count = 3
     for number in range(layout.partitions):
         stored = await store.load(number)
-        state = stored.snapshot
+        state, outbox = stored.snapshot, Outbox.unpack(stored.outbox)
         for line in chain(
-            [Partition(number, stored.offsets, state.progress, Outbox.unpack(stored.outbox))],
+            [Partition(number, stored.offsets, state.progress, outbox, stored.topic_ids)],
             (Product(*named) for named in state.accounts.items()),
             (Archived([*map(segment.ticket, range(len(segment)))]) for segment in state.archive),
             map(Journal, state.journal),
@@ -137,7 +138,9 @@ def _parse(texts: Iterable[bytes]) -> Export:
             case Partition() if layout and line.number == len(partitions):
                 journal = []
                 snapshot = Snapshot(line.progress, journal=journal)
-                partitions.append(Stored(0, line.offsets, snapshot, line.outbox.pack()))
+                partitions.append(
+                    Stored(0, line.offsets, snapshot, line.outbox.pack(), line.topic_ids)
+                )
             case Product() if partitions:
                 partitions[-1].snapshot.accounts[line.name] = line.account
             case Archived() if partitions and line.tickets:

@@ -1,16 +1,26 @@
 -- Stores one batch of one partition, or nothing. A script cannot roll back, so it checks first.
 local head, products, journal, archive, outbox = unpack(KEYS)
-local owner, sequence, offsets, progress, outputs, entry, restarts_journal, segment, dropped =
-  unpack(ARGV, 1, 9)
+local owner, sequence, offsets, progress, outputs, entry, restarts_journal, segment, dropped,
+  topic_ids = unpack(ARGV, 1, 10)
 
 local stored = redis.call('HMGET', head, 'owner', 'sequence')
 if stored[1] ~= owner then return 0 end
 if stored[2] == sequence then return 1 end -- sent again because our reply was lost
 if tonumber(stored[2]) ~= sequence - 1 then return 0 end
 
+-- A command that is denied halfway would leave half a batch.
+for _, call in ipairs(redis.acl_check_cmd and {
+  {'UNLINK', journal}, {'RPUSH', journal, ''}, {'LTRIM', archive, 0, -1}, {'SET', outbox, ''}
+} or {}) do
+  if not redis.acl_check_cmd(unpack(call)) then
+    return redis.error_reply('NOPERM this user may not run ' .. call[1])
+  end
+end
+
 -- Redis tests its memory limit only at a script's first write, and only if that write can grow.
-redis.call('HSET', head, 'sequence', sequence, 'offsets', offsets, 'progress', progress)
-for first = 10, #ARGV, 1000 do
+redis.call('HSET', head, 'sequence', sequence, 'offsets', offsets, 'progress', progress,
+  'topic_ids', topic_ids)
+for first = 11, #ARGV, 1000 do
   redis.call('HSET', products, unpack(ARGV, first, math.min(first + 999, #ARGV)))
 end
 if restarts_journal == '1' then redis.call('UNLINK', journal) end

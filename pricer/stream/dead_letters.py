@@ -6,14 +6,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from pricer.events import Source
+from pricer.events import Envelope, Source
 from pricer.stream import kafka
 from pricer.stream.intake import to_inbox
 from pricer.stream.publisher import Message, publish
 from pricer.stream.settings import Topics
 
 Place = tuple[str, int, int]  # topic, partition, offset
+Identity = tuple[Place, bytes]
 
+_TELLING_BYTES = 1000  # fewer than a letter that is cut short keeps
 _RESENT = "resent"  # the reason on a marker that retires a letter
 
 
@@ -30,9 +32,13 @@ def place_of(record: Any) -> Place:
     return record.topic, record.partition, record.offset
 
 
-async def read_letters(reader: Any, topics: Topics) -> dict[Place, Letter]:
-    """By the place of the event itself."""
-    letters: dict[Place, Letter] = {}
+def identity(event: Envelope) -> Identity:
+    """Its place is not enough: a topic that is made again uses the same offsets."""
+    return place_of(event), (event.value or b"")[:_TELLING_BYTES]
+
+
+async def read_letters(reader: Any, topics: Topics) -> dict[Identity, Letter]:
+    letters: dict[Identity, Letter] = {}
     retired: set[Place] = set()
     async for record in kafka.read_topic(reader, topics.dead_letters):
         try:
@@ -45,7 +51,7 @@ async def read_letters(reader: Any, topics: Topics) -> dict[Place, Letter]:
             letter = Letter(told["reason"], told["message"], source, "truncated" in told, [])
         except (KeyError, ValueError, AttributeError):
             continue  # not ours
-        letters.setdefault(place, letter).copies.append(place_of(record))
+        letters.setdefault(identity(source), letter).copies.append(place_of(record))
     for letter in letters.values():
         letter.resent = not retired.isdisjoint(letter.copies)
     return letters

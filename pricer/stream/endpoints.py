@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
@@ -37,19 +38,28 @@ async def render(metrics: Metrics) -> bytes:
     return b"".join(parts)
 
 
+@dataclass
+class Endpoints:
+    """The port is taken before there is anything to show, so that a taken one refuses early."""
+
+    metrics: Metrics | None = None
+    trouble: Callable[[], str | None] = lambda: "starting"
+
+
 @asynccontextmanager
-async def serve(
-    metrics: Metrics, trouble: Callable[[], str | None], host: str, port: int | None
-) -> AsyncIterator[None]:
+async def serve(host: str, port: int | None) -> AsyncIterator[Endpoints]:
     """With no port, takes the first free default one, so that workers can share a machine."""
+    shown = Endpoints()
 
     async def scrape(request: web.Request) -> web.Response:
-        await metrics.scoreboard.refresh(_REFRESH_SECONDS)
-        body = await render(metrics)
+        if shown.metrics is None:
+            return await health(request)
+        await shown.metrics.scoreboard.refresh(_REFRESH_SECONDS)
+        body = await render(shown.metrics)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(request: web.Request) -> web.Response:
-        problem = trouble()
+        problem = shown.trouble()
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -67,6 +77,6 @@ async def serve(
                 if candidate == ports[-1]:
                     raise ServiceError(f"Cannot listen on {host}: {error.strerror}.") from None
         log.info("Serving http://%s:%d/metrics and /health", host, runner.addresses[0][1])
-        yield
+        yield shown
     finally:
         await runner.cleanup()

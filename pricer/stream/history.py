@@ -9,7 +9,7 @@ from aiokafka import TopicPartition
 from pricer.engine.recorded import Log
 from pricer.events import DeadLetter, Envelope, Quote, Refusal, Source
 from pricer.stream import kafka
-from pricer.stream.dead_letters import Letter, Place, place_of, read_letters
+from pricer.stream.dead_letters import Identity, Letter, identity, read_letters
 from pricer.stream.intake import Intake, quotes_in
 from pricer.stream.publisher import Message
 from pricer.stream.settings import Settings, Topics
@@ -24,6 +24,7 @@ class History:
     unanswered: list[Envelope]
     refused: list[DeadLetter]
     misplaced: dict[int, list[Message]]
+    first_answered: int | None  # when the broker took the first quote for one of these arrivals
 
 
 async def read_history(
@@ -33,35 +34,43 @@ async def read_history(
     partitions: int,
     starts: Offsets,
     ends: Offsets,
-    letters: Mapping[Place, Letter],
+    letters: Mapping[Identity, Letter],
 ) -> History:
     """An event that the workers refused stays refused, though it might pass now."""
     intake = Intake(topics, number, partitions)
     quotes: dict[bytes, Quote] = {}
+    published: dict[tuple[str, str], int] = {}
     for topic in (*topics.inputs, topics.quotes):
         tp = TopicPartition(topic, number)
         async for records in kafka.read_range(reader, tp, starts[topic], ends[topic]):
             if topic == topics.quotes:
-                quotes.update((record.value, quote) for quote, record in quotes_in(records))
+                for quote, record in quotes_in(records):
+                    quotes[record.value], published[quote.product, quote.id] = (
+                        quote,
+                        record.timestamp,
+                    )
             else:
                 intake.read(topic, records)
 
     def accepted(events: list[tuple[Event, Envelope]]) -> list[tuple[Event, Envelope]]:
         for _, envelope in events:
-            if letter := letters.get(place_of(envelope)):
+            if letter := letters.get(identity(envelope)):
                 reason = cast(Refusal, letter.reason)
                 intake.unreadable.append(DeadLetter(Source.of(envelope), reason, letter.message))
-        return [event for event in events if place_of(event[1]) not in letters]
+        return [event for event in events if identity(event[1]) not in letters]
 
     log = Log(quotes=list(quotes.values()), outcomes=accepted(intake.outcomes))
     log.commands = accepted(intake.commands)
-    quoted, unanswered = {(quote.product, quote.id) for quote in log.quotes}, []
+    unanswered = []
     for arrival, envelope in accepted(intake.arrivals):
-        if (arrival.product, arrival.id) in quoted:
+        if (arrival.product, arrival.id) in published:
             log.arrivals.append((arrival, envelope))
         else:
             unanswered.append(envelope)
-    return History(log, unanswered, intake.unreadable, intake.misplaced)
+    answered = (published[arrival.product, arrival.id] for arrival, _ in log.arrivals)
+    return History(
+        log, unanswered, intake.unreadable, intake.misplaced, min(answered, default=None)
+    )
 
 
 async def read_period(settings: Settings, since: int, until: int) -> list[Log]:

@@ -1,6 +1,6 @@
 """Sorts a partition's raw records into events, dead letters, and events that belong elsewhere."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import DecodeError, Struct, ValidationError, json
@@ -71,7 +71,10 @@ class Intake:
         self.unreadable: list[DeadLetter] = []
         self.misplaced: dict[int, list[Message]] = {}  # by the partition where they belong
 
-    def read(self, topic: str, records: Iterable[Any]) -> None:
+    def read(self, topic: str, records: Sequence[Any]) -> None:
+        for record in records:
+            if record.timestamp is None:  # a producer may leave it out
+                record.timestamp = 0
         if topic == self._topics.arrivals:
             self._sort("arrival", _read_arrival, self.arrivals, records)
         elif topic == self._topics.outcomes:

@@ -11,7 +11,7 @@ from pricer.demand.evidence import Kinship
 from pricer.demand.sharing import MOST_MEMBERS, worth_learning_again
 from pricer.engine.evidence import kinship_of
 from pricer.stream.kafka import partition_of
-from pricer.stream.services import Services, ride_out
+from pricer.stream.services import Services
 
 _REST = 20  # times as long as the work took
 
@@ -40,7 +40,8 @@ class Kin:
             for category, homes in list(self._homes.items()):
                 if not homes.isdisjoint(owned()):
                     began = time.perf_counter()
-                    await ride_out("read a category", partial(self._refresh, category))
+                    refresh = partial(self._refresh, category)
+                    await self._services.outages.retry("read a category", refresh)
                     await asyncio.sleep(min(_REST * (time.perf_counter() - began), 10))
 
     async def _refresh(self, category: str) -> None:

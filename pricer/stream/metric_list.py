@@ -69,11 +69,12 @@ WATERMARK = _gauge(
 PARTITIONS = _gauge("partitions", (), "Partitions in all.")
 OWNED = _gauge("owned_partitions", (), "Partitions that this worker owns.")
 ESTIMATES_DUE = _gauge("estimates_due", (), "Products whose estimate trails their counts.")
+CATALOG_REFUSED = _gauge("catalog_refused", (), "1 if it cannot use the catalog applied last.")
 
 ALL = (
     *TOTALS,
     *(REGRET, BEST_PRICE, OFFERED_PRICE, *LIFT, STOCK),
     *BY_PRICE,
     *(EVENTS, QUOTES, PURCHASES, DEAD_LETTERS, QUOTE_LATENCY, COMMIT_TIME),
-    *(LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE),
+    *(LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE, CATALOG_REFUSED),
 )

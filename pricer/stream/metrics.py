@@ -36,6 +36,7 @@ class Metrics(Collector):
         self.scoreboard = Scoreboard(catalog)
         self.lag: dict[tuple[str, int], int] = {}
         self.watermarks: dict[int, int] = {}
+        self.catalog_refused = False
         self._events = self._counter(listed.EVENTS, _RESULTS)
         self._quotes = self._counter(listed.QUOTES, get_args(Reason))
         self._dead_letters = self._counter(listed.DEAD_LETTERS, get_args(Refusal))
@@ -73,6 +74,7 @@ class Metrics(Collector):
         yield listed.PARTITIONS, (), self._partitions
         yield listed.OWNED, (), len(board.sheets)
         yield listed.ESTIMATES_DUE, (), board.estimates_due
+        yield listed.CATALOG_REFUSED, (), self.catalog_refused
         for (topic, partition), lag in self.lag.items():
             if partition in board.sheets:
                 yield listed.LAG, (str(partition), topic), lag

@@ -1,27 +1,34 @@
 """One owned partition: its engine, its offsets and its commit."""
 
+import logging
 import time
 from collections import deque
 from copy import copy
 from functools import partial
+from typing import Any
 
 from aiokafka import TopicPartition
 
 from pricer.catalog import Catalog
 from pricer.engine.core import Batch, Engine
+from pricer.engine.waiting import MOST_WAITING_BYTES
 from pricer.stream import recovery
+from pricer.stream.clock import JUMP
 from pricer.stream.intake import Intake
 from pricer.stream.kafka import partition_of
 from pricer.stream.kin import Kin
 from pricer.stream.metrics import Metrics
 from pricer.stream.outbox import Outbox
 from pricer.stream.probe import Probe
-from pricer.stream.services import Services, ride_out
+from pricer.stream.services import Services
 from pricer.stream.store import Claim, Offsets
 from pricer.stream.transport import Span
-from pricer.times import wall_clock
+from pricer.times import rfc3339, wall_clock
 
 _ANNOUNCE_EVERY = 500  # milliseconds; a busy product's next price changes with every quote
+_PRODUCERS_TIME = 0  # Kafka's CreateTime
+
+log = logging.getLogger(__name__)
 
 
 class Context:
@@ -45,29 +52,34 @@ class Partition:
     def __init__(
         self, number: int, context: Context, claim: Claim, engine: Engine, offsets: Offsets
     ) -> None:
-        self.number, self.engine = number, engine
+        self.number, self.engine, self.topic_ids = number, engine, claim.topic_ids
         self.probes: deque[Probe] = deque()
+        self.holds_outcomes = False  # until their arrivals have been read
         self._context, self._claim = context, claim
         self._services, self._topics = context.services, context.services.topics
+        self._retry = context.services.outages.retry
         self._published = offsets.pop(self._topics.quotes)  # later quotes lie beyond this offset
-        self._offsets, self._announce_at = offsets, 0
+        self._offsets, self._announce_at, self._has_caught_up = offsets, 0, False
 
     @classmethod
     async def take_over(cls, number: int, context: Context) -> "Partition":
         services, catalog = context.services, context.catalog
-        claim, stored = await services.store.claim(number)
+        claim, stored = await services.store.claim(number, await services.topic_ids())
         offsets = await recovery.resume_offsets(
-            services, number, stored, number in context.forgiven
+            services, number, stored, claim.topic_ids, number in context.forgiven
         )
         outbox, clock = Outbox.unpack(stored.outbox), stored.snapshot.progress.clock
-        start = offsets[services.topics.quotes]
-        await recovery.finish_outbox(services, catalog, number, outbox, start, clock)
+        quotes = services.topics.quotes
+        offsets[quotes] = await recovery.finish_outbox(
+            services, catalog, number, outbox, offsets[quotes], clock
+        )
         context.forgiven.discard(number)
         engine = Engine(
             catalog,
             stored.snapshot,
             lambda name: partition_of(name, services.partitions) == number,
             kinships=context.kin.kinships,
+            most_waiting_bytes=MOST_WAITING_BYTES,
         )
         context.metrics.scoreboard.open(number, engine.books.by_name)
         return cls(number, context, claim, engine, offsets)
@@ -83,7 +95,7 @@ class Partition:
             if (span.records[0].offset if span.records else span.end) > at or span.end < span.start:
                 # Transaction markers leave such a hole, but so does lost input.
                 here = {TopicPartition(topic, self.number): at}
-                await ride_out(
+                await self._retry(
                     "check offsets", partial(recovery.check_in_log, self._services, here)
                 )
             if not span.start <= at <= span.end:
@@ -92,7 +104,8 @@ class Partition:
 
     async def process(self, spans: dict[str, Span]) -> None:
         """Each event changes state exactly once. An output may repeat, but it never differs."""
-        intake, offsets = self._read(spans)
+        now = await self._now()
+        intake, offsets = self._read(spans, now)
         probe = self._last_probe_reached(offsets)
         if probe is None and offsets == self._offsets:
             return
@@ -100,10 +113,10 @@ class Partition:
         # 1. Re-route first. A crash before the commit sends these twice, and ids catch that.
         if intake.misplaced:
             parcels = [(self._topics.inbox, *sent) for sent in intake.misplaced.items()]
-            await ride_out("re-route events", lambda: self._services.send(parcels))
+            await self._retry("re-route events", lambda: self._services.send(parcels))
 
         # 2. Price.
-        batch = Batch(wall_clock(), intake.arrivals, intake.outcomes, unreadable=intake.unreadable)
+        batch = Batch(now, intake.arrivals, intake.outcomes, unreadable=intake.unreadable)
         batch.commands = intake.commands
         batch.rerouted = sum(map(len, intake.misplaced.values()))
         if probe:
@@ -120,7 +133,7 @@ class Partition:
         stored_offsets = offsets | {self._topics.quotes: self._published}
         commit = self._claim.prepare(changes, stored_offsets, outbox.pack())
         metrics, began = self._context.metrics, time.perf_counter()
-        await ride_out("commit to Redis", lambda: self._claim.commit(commit))
+        await self._retry("commit to Redis", lambda: self._claim.commit(commit))
         self._offsets = offsets
         metrics.commit_seconds.observe(time.perf_counter() - began)
         metrics.scoreboard.changed(self.number, changes.accounts)
@@ -128,29 +141,65 @@ class Partition:
         metrics.watermarks[self.number] = changes.progress.watermark
 
         # 4. Publish. Until the next commit replaces the outbox, a new owner would finish this.
-        await ride_out("publish to Kafka", lambda: self._publish(outbox))
+        await self._retry("publish to Kafka", lambda: self._publish(outbox))
         if batch.arrivals:
             waited = wall_clock() - batch.arrivals[0][1].timestamp
             metrics.quote_latency.observe(max(waited, 0) / 1000)
 
-    def _read(self, spans: dict[str, Span]) -> tuple[Intake, Offsets]:
+    async def _now(self) -> int:
+        now = await self._retry("trust the clock", self._services.clock.now)
+        if (stored := self.engine.progress.clock) > now + JUMP:
+            log.warning(
+                "Partition %d goes back to the present from %s", self.number, rfc3339(stored)
+            )
+            self.engine.rewind(now)
+        if self.probes and max(probe.time for probe in self.probes) > now + JUMP:
+            self.probes.clear()
+        return now
+
+    def _read(self, spans: dict[str, Span], now: int) -> tuple[Intake, Offsets]:
         intake = Intake(self._topics, self.number, self._services.partitions)
-        offsets = dict(self._offsets)
+        offsets, self.holds_outcomes = dict(self._offsets), False
         for topic, span in spans.items():
-            if span.start <= (at := offsets[topic]) < span.end:
-                fresh = span.start == at
-                intake.read(
-                    topic, span.records if fresh else [r for r in span.records if r.offset >= at]
-                )
-                offsets[topic] = span.end
+            if not span.start <= (at := offsets[topic]) < span.end:
+                continue
+            records = (
+                span.records if span.start == at else [r for r in span.records if r.offset >= at]
+            )
+            offsets[topic] = span.end
+            if topic == self._topics.outcomes and self._arrivals_are_behind():
+                # The rest are fetched again. They must not be refused for want of room to wait.
+                fitting = self.engine.books.waiting.room_for(records)
+                if fitting < len(records):
+                    offsets[topic] = records[fitting].offset
+                    records, self.holds_outcomes = records[:fitting], True
+            if topic == self._topics.arrivals and records:
+                self._bound_times(records, now)
+            intake.read(topic, records)
         return intake, offsets
+
+    def _arrivals_are_behind(self) -> bool:
+        if not self.probes:
+            return not self._has_caught_up
+        ends, topics = self.probes[0].ends, (self._topics.arrivals, self._topics.inbox)
+        return any(self._offsets[topic] < ends[topic, self.number] for topic in topics)
+
+    def _bound_times(self, arrivals: list[Any], now: int) -> None:
+        """A producer's clock is believed only within what our own probes allow."""
+        if _PRODUCERS_TIME in (arrivals[0].timestamp_type, arrivals[-1].timestamp_type):
+            tp, first = (self._topics.arrivals, self.number), arrivals[0].offset
+            passed = [probe.time for probe in self.probes if probe.ends[tp] <= first]
+            earliest = max(self.engine.progress.watermark, *passed, 0)
+            for record in arrivals:
+                if not earliest <= (record.timestamp or 0) <= now + JUMP:
+                    record.timestamp = earliest
 
     def _last_probe_reached(self, offsets: Offsets) -> Probe | None:
         reached = None
         while self.probes and all(
             self.probes[0].ends[topic, self.number] <= at for topic, at in offsets.items()
         ):
-            reached = self.probes.popleft()
+            reached, self._has_caught_up = self.probes.popleft(), True
         return reached
 
     async def _publish(self, outbox: Outbox) -> None:

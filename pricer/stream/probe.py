@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from aiokafka import TopicPartition
 
 from pricer.stream.services import Services
-from pricer.times import wall_clock
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +21,7 @@ class Probe:
 
 async def take_probe(services: Services, partitions: list[int]) -> Probe:
     # The order matters: each reading must be no later than the ones after it.
-    time = wall_clock()
+    time = await services.clock.now()
     horizon = min(p.watermark for p in await services.store.progress(services.partitions))
     inputs = [tp for partition in partitions for tp in services.inputs(partition)]
     return Probe(time, horizon, await services.prober.end_offsets(inputs) if inputs else {})

@@ -3,13 +3,17 @@
 import getpass
 import logging
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct, json
 
 from pricer.catalog import Catalog, parse_catalog
+from pricer.engine.core import Engine
+from pricer.errors import InputError
 from pricer.stream.store import Store
 from pricer.times import rfc3339, wall_clock
 
@@ -22,6 +26,9 @@ redis.call('HSET', KEYS[1], 'digest', ARGV[1], 'document', ARGV[2], seen, 1)
 return 1
 """
 
+_NEWER = "Using the catalog applied after this file. `pricer apply` would go back to it."
+_REFUSED = "The workers cannot use the catalog applied last, so they keep the one before: %s"
+
 log = logging.getLogger(__name__)
 
 
@@ -33,17 +40,25 @@ class AuditRecord(Struct):
     note: str = ""
 
 
+class _Refusal(Struct):
+    digest: str
+    reason: str
+
+
 def digest_of(catalog: Catalog) -> str:
     return sha256(json.encode(catalog.document)).hexdigest()[:16]
 
 
 class Registry:
+    """A catalog is *applied*. It is *in force* unless the workers cannot use it."""
+
     def __init__(self, store: Store) -> None:
         self._client = store.client
         self._catalog_key, self._audit_key = (
             f"{store.namespace}:{n}" for n in ("catalog", "audit")
         )
-        self._digest = ""  # of the last catalog handed out
+        self._version: list[bytes | None] = []  # of the last catalog handed out
+        self.refusal: str | None = None  # why the workers cannot use the one applied last
 
     async def install(
         self, catalog: Catalog, note: str, only_if_new: bool = False, changes: Sequence[str] = ()
@@ -62,29 +77,69 @@ class Registry:
             )
         return bool(installed)
 
-    async def current(self) -> Catalog | None:
-        digest, document = await self._client.hmget(self._catalog_key, "digest", "document")
-        if document is None:
-            return None
-        self._digest = digest.decode()
-        return parse_catalog(json.decode(document))
-
-    async def in_force(self, file: Catalog) -> Catalog:
-        """The file, unless it is an old version: a restart must not undo `pricer apply`."""
-        mine = digest_of(file)
-        digest, seen = await self._client.hmget(self._catalog_key, "digest", f"seen {mine}")
-        if not seen or digest.decode() == mine:
-            self._digest = mine
+    async def in_force(self, file: Catalog | None = None) -> Catalog | None:
+        """For those who do not price. The file stands in only if it has never been applied."""
+        mine = digest_of(file) if file else ""
+        *self._version, seen = await self._read("digest", "refused", f"seen {mine}")
+        digest, refused = self._version
+        self.refusal = None
+        if refused and (refusal := json.decode(refused, type=_Refusal)).digest.encode() == digest:
+            self.refusal = refusal.reason
+            log.warning(_REFUSED, self.refusal)
+        if file and (not seen or (digest == mine.encode() and not self.refusal)):
             return file
-        log.warning(
-            "Using the catalog applied after this file. `pricer apply` would go back to it."
-        )
-        return await self.current() or file
+        if file and not self.refusal:
+            log.warning(_NEWER)
+        for document in await self._read(*["document"] * (not self.refusal), "last good"):
+            for prepare in (dict, _without_imported_policies) if document else ():
+                with suppress(InputError):
+                    return replace(_load(document, prepare), document=json.decode(document))
+        return file
 
-    async def newer(self) -> Catalog | None:
-        """The current catalog, if it is not the one last handed out."""
-        digest = await self._client.hget(self._catalog_key, "digest")
-        return await self.current() if digest and digest.decode() != self._digest else None
+    async def take_up(self, file: Catalog | None = None) -> Catalog:
+        """For a worker: the catalog applied last, or else the last that a worker could use.
+
+        Failing both, it keeps the file's.
+        """
+        is_first = not self._version
+        *self._version, document, last_good = await self._read(
+            "digest", "refused", "document", "last good"
+        )
+        digest = (self._version[0] or b"").decode()
+        is_mine = file and digest in ("", digest_of(file))  # Redis may have been emptied
+        if file and not is_mine and is_first:
+            log.warning(_NEWER)
+        try:
+            catalog = _tried_out(file if file and is_mine else _load(document))
+        except InputError as error:
+            return await self._refuse(_Refusal(digest, str(error)), last_good, file)
+        await self._client.hset(self._catalog_key, "last good", document or b"")
+        await self._client.hdel(self._catalog_key, "refused")
+        self.refusal = None
+        return catalog
+
+    async def _refuse(self, refusal: _Refusal, last_good: bytes, file: Catalog | None) -> Catalog:
+        try:
+            catalog = _tried_out(_load(last_good))
+        except InputError:
+            if file is None:
+                raise InputError(f"The applied catalog cannot be used: {refusal.reason}") from None
+            catalog = _tried_out(file)
+            await self._client.hset(self._catalog_key, "last good", json.encode(file.document))
+        log.error(_REFUSED, refusal.reason)
+        self.refusal = refusal.reason
+        await self._client.hset(self._catalog_key, "refused", json.encode(refusal))
+        return catalog
+
+    async def has_changed(self, by_refusal: bool = False) -> bool:
+        """Since the last catalog was handed out."""
+        digest, refused = await self._read("digest", "refused")
+        return bool(digest) and (
+            digest != self._version[0] or (by_refusal and refused != self._version[1])
+        )
+
+    async def _read(self, *fields: str) -> list[Any]:
+        return list(await self._client.hmget(self._catalog_key, fields))
 
     async def audit(self, action: str, detail: object, note: str = "") -> None:
         record = AuditRecord(rfc3339(wall_clock()), _who(), action, detail, note)
@@ -106,6 +161,36 @@ class Registry:
             records = [*trail, *(each for each in await self.trail() if each not in trail)]
             await self._client.delete(self._audit_key)
             await self._client.rpush(self._audit_key, *map(json.encode, records))
+
+
+def _load(document: bytes | None, prepare: Callable[[Any], Mapping[str, Any]] = dict) -> Catalog:
+    try:
+        return parse_catalog(prepare(json.decode(document or b"{}")))
+    except InputError:
+        raise
+    except Exception as error:  # whatever was stored, `pricer apply` must be able to replace it
+        raise InputError(f"{type(error).__name__}: {error}") from None
+
+
+def _tried_out(catalog: Catalog) -> Catalog:
+    """A policy that fails on its first plan would stop every worker, again and again."""
+    engine = Engine(catalog)
+    kinds = {type(getattr(p.policy, "policy", p.policy)): p.name for p in catalog.products.values()}
+    for seller in filter(None, map(engine.seller, kinds.values())):
+        try:
+            seller.planner.draw(0)
+        except Exception as error:
+            raise InputError(f"the policy of {seller.product.name!r} failed: {error!r}") from None
+    return catalog
+
+
+def _without_imported_policies(document: dict[str, Any]) -> dict[str, Any]:
+    """Only the workers need a shop's own policy modules."""
+    defaults = document.get("defaults", {})
+    for settings in (*document["products"].values(), defaults):
+        if ":" in str(settings.get("policy", defaults.get("policy"))):
+            settings |= {"policy": "auto", "options": {}}
+    return document
 
 
 def _who() -> str:

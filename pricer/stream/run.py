@@ -4,12 +4,12 @@ import asyncio
 import gc
 import logging
 import sys
-from contextlib import suppress
-from typing import Any
+from contextlib import AsyncExitStack
 
 from pricer.catalog import Catalog
 from pricer.errors import ServiceError
 from pricer.stream.endpoints import serve
+from pricer.stream.outages import START_SECONDS, Outages, at_most, until_first
 from pricer.stream.partition import Context
 from pricer.stream.registry import Registry
 from pricer.stream.services import open_services
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 async def run_worker(
     settings: Settings,
-    catalog: Catalog,
+    file: Catalog | None,
     stop: asyncio.Event,
     *,
     partitions: int | None,
@@ -33,31 +33,33 @@ async def run_worker(
     accept_loss: bool,
 ) -> None:
     """Returns once `stop` is set. Raises on any failure, for a supervisor to restart."""
-    async with open_services(settings, catalog.currency, partitions) as services:
-        registry = Registry(services.store)
-        await registry.install(catalog, "a worker started with it", only_if_new=True)
-        worker = Worker(Context(services, await registry.in_force(catalog), accept_loss), registry)
-        # A batch makes thousands of short-lived objects, and each collection would visit them all.
-        gc.freeze()
-        gc.set_threshold(200_000, 20, 100)
-        sys.setswitchinterval(0.0005)  # or each hop to Faust's consumer thread can wait 5 ms
-        async with serve(worker.metrics, worker.trouble, host, port):
-            jobs = (
-                stop.wait(),
-                _run_faust(worker),
-                _watch(worker, settings, patience),
-                worker.keep_time(),
-                worker.keep_score(),
-                worker.keep_kinships(),
-                worker.keep_group_informed(),
-            )
-            tasks: list[asyncio.Future[Any]] = [asyncio.ensure_future(job) for job in jobs]
-            done, _ = await asyncio.wait([*tasks, worker.failure], return_when="FIRST_COMPLETED")
-            for task in tasks:
-                task.cancel()
-            await _leave(worker, finish_batch=stop.is_set())
-            for finished in done:
-                finished.result()
+    currency = file.currency if file else None
+    async with serve(host, port) as endpoints, AsyncExitStack() as opened:
+
+        async def start() -> Worker:
+            async with AsyncExitStack() as attempt:
+                services = await attempt.enter_async_context(
+                    open_services(settings, currency, partitions, as_worker=True)
+                )
+                registry = Registry(services.store)
+                if file:
+                    await registry.install(file, "a worker started with it", only_if_new=True)
+                context = Context(services, await registry.take_up(file), accept_loss)
+                opened.push_async_exit(attempt.pop_all())
+            return Worker(context, registry)
+
+        async def work() -> None:
+            worker = await Outages().retry("start", start, START_SECONDS)
+            opened.push_async_callback(lambda: at_most(_STOP_SECONDS, _leave(worker, stop)))
+            endpoints.metrics, endpoints.trouble = worker.metrics, worker.trouble
+            # A batch makes thousands of short-lived objects, and each collection would visit all.
+            gc.freeze()
+            gc.set_threshold(200_000, 20, 100)
+            sys.setswitchinterval(0.0005)  # or each hop to Faust's consumer thread can wait 5 ms
+            watch = _watch(worker, settings, patience)
+            await until_first(_run_faust(worker), watch, worker.app.failure, *worker.chores())
+
+        await until_first(stop.wait(), work())
 
 
 async def _run_faust(worker: Worker) -> None:
@@ -67,20 +69,18 @@ async def _run_faust(worker: Worker) -> None:
 
 
 async def _watch(worker: Worker, settings: Settings, patience: float) -> None:
-    while worker.silence() < patience:
+    while worker.silence()[0] < patience:
         await asyncio.sleep(0.5)
     raise ServiceError(
         f"No progress for {patience:g} s with Kafka at {settings.kafka} and Redis at "
-        f"{settings.redis_address}. Exiting, to be restarted."
+        f"{settings.redis_address}: {worker.silence()[1]}. Exiting, to be restarted."
     )
 
 
-async def _leave(worker: Worker, finish_batch: bool) -> None:
+async def _leave(worker: Worker, stop: asyncio.Event) -> None:
     """Leaving the group hands our partitions on at once, with no session timeout."""
     log.info("Stopping")
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_STOP_SECONDS):
-            if finish_batch:
-                await worker.busy.acquire()
-                await worker.tell_group()
-            await worker.leave_group()
+    if stop.is_set():
+        await worker.busy.acquire()
+        await worker.tell_group()
+    await worker.leave_group()

@@ -1,27 +1,23 @@
 """The connections that a worker's parts share."""
 
 import asyncio
-import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
-from redis.exceptions import RedisClusterException, RedisError
 
+from pricer.errors import ServiceError
 from pricer.money import Currency
 from pricer.stream import kafka
+from pricer.stream.clock import Clock
+from pricer.stream.kafka.topic_ids import TopicIds, topic_ids
+from pricer.stream.outages import Outages
 from pricer.stream.publisher import Parcel, publish
 from pricer.stream.settings import Settings, Topics
 from pricer.stream.store import Offsets, Store, open_store
 from pricer.stream.topics import ensure_topics
-
-OUTAGES = (RedisError, RedisClusterException, KafkaError, OSError)
-
-log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 @dataclass
@@ -30,12 +26,23 @@ class Services:
     topics: Topics
     partitions: int
     store: Store
+    clock: Clock
     admin: Any
     producer: Any
     # These have connections of their own, so they never queue behind a fetch that is waiting.
     reader: Any
     prober: Any  # sees past open transactions, behind which purchases may be waiting
+    outages: Outages = field(default_factory=Outages)
+    _topic_ids: TopicIds = field(default_factory=dict)
     _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def topic_ids(self) -> TopicIds:
+        """Of the topics that we keep offsets in. Raises if any has changed since the last call."""
+        found = await topic_ids(self.admin, [*self.topics.inputs, self.topics.quotes])
+        for name, id in found.items():
+            if self._topic_ids.setdefault(name, id) != id:
+                raise ServiceError(f"{name} was deleted and made again. Exiting, to be restarted.")
+        return found
 
     def inputs(self, partition: int) -> list[TopicPartition]:
         return [TopicPartition(topic, partition) for topic in self.topics.inputs]
@@ -53,11 +60,14 @@ class Services:
             async for records in kafka.read_range(self.reader, tp, max(start, first), end):
                 yield records
 
-    async def group_offsets(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
+    async def group_offsets(
+        self, tps: list[TopicPartition], ids: TopicIds
+    ) -> dict[TopicPartition, int]:
+        """Leaves out any that a worker had reached in an earlier topic of the same name."""
         found = await self.admin.list_consumer_group_offsets(
             self.settings.namespace, partitions=tps
         )
-        return {tp: committed.offset for tp, committed in found.items()}
+        return {tp: at for tp, (at, id) in found.items() if id in ("", ids.get(tp.topic))}
 
     async def workers_running(self) -> int:
         [reply] = await self.admin.describe_consumer_groups([self.settings.namespace])
@@ -66,30 +76,31 @@ class Services:
 
 @asynccontextmanager
 async def open_services(
-    settings: Settings, currency: Currency, partitions: int | None = None
+    settings: Settings,
+    currency: Currency | None,
+    partitions: int | None = None,
+    *,
+    as_worker: bool = False,
+    create: bool = True,
 ) -> AsyncIterator[Services]:
-    async with open_store(settings) as store, kafka.admin_client(settings) as admin:
+    """Whatever can refuse comes before the topics are created."""
+    async with (
+        open_store(settings) as store,
+        kafka.admin_client(settings) as admin,
+        # A command such as `restock` has no id, so it must not be sent twice.
+        kafka.producer(settings, enable_idempotence=not as_worker) as producer,
+        kafka.reader(settings) as reader,
+        kafka.consumer(settings) as prober,
+    ):
         store.check_durability()
-        layout = await store.layout(currency)
-        wanted = partitions or (layout.partitions if layout else None)
-        count = await ensure_topics(admin, settings.topics, wanted)
-        await store.ensure_layout(count, currency)
-        async with (
-            kafka.producer(settings) as producer,
-            kafka.reader(settings) as reader,
-            kafka.consumer(settings, request_timeout_ms=5000) as prober,
-        ):
-            yield Services(settings, settings.topics, count, store, admin, producer, reader, prober)
-
-
-async def ride_out(what: str, attempt: Callable[[], Awaitable[T]]) -> T:
-    """Try until it works. The watchdog ends a worker whose outage lasts too long."""
-    pause = 0.05
-    while True:
-        try:
-            return await attempt()
-        except OUTAGES as error:
-            if pause > 0.3:  # a blip, such as a new topic finding its leader, is not news
-                log.warning("Cannot %s yet: %s: %s", what, type(error).__name__, error)
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, 1)
+        layout, clock = await store.layout(currency), Clock(store)
+        if as_worker:
+            await clock.now()
+            await kafka.check_group_access(admin, settings.namespace)
+        count = await ensure_topics(
+            admin, settings.topics, partitions or (layout.partitions if layout else None), create
+        )
+        if currency:
+            await store.ensure_layout(count, currency)
+        clients = admin, producer, reader, prober
+        yield Services(settings, settings.topics, count, store, clock, *clients)

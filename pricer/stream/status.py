@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 from pricer.catalog import Catalog
 from pricer.engine.account import Account
 from pricer.engine.state import Inputs
+from pricer.errors import ServiceError
 from pricer.stream.registry import Registry
 from pricer.stream.settings import Settings
 from pricer.stream.store import open_store
@@ -19,11 +20,14 @@ class Status:
     inputs: Inputs = field(default_factory=Inputs)
     watermark: int = 0  # of the partition that is furthest behind
     paused: bool = False
+    refusal: str | None = None  # why the workers cannot use the catalog applied last
 
 
-async def read_status(settings: Settings, catalog: Catalog) -> Status:
+async def read_status(settings: Settings, file: Catalog | None) -> Status:
     async with open_store(settings) as store:
-        catalog = await Registry(store).in_force(catalog)
+        registry = Registry(store)
+        if (catalog := await registry.in_force(file)) is None:
+            raise ServiceError(f"No catalog is in force in the namespace {settings.namespace}.")
         layout = await store.layout(catalog.currency)
         if layout is None:
             return Status(catalog)
@@ -32,4 +36,5 @@ async def read_status(settings: Settings, catalog: Catalog) -> Status:
         accounts = await store.accounts(layout.partitions)
     inputs = Inputs(*map(sum, zip(*(astuple(each.inputs) for each in progress), strict=True)))
     watermark = min(each.watermark for each in progress)
-    return Status(catalog, accounts, inputs, watermark, any(each.paused for each in progress))
+    paused = any(each.paused for each in progress)
+    return Status(catalog, accounts, inputs, watermark, paused, registry.refusal)

@@ -3,25 +3,27 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
 from msgspec import Struct, json, msgpack
+from redis import exceptions as errors
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException, RedisError
 
 from pricer.engine.account import Account
 from pricer.engine.archive import Segment
 from pricer.engine.state import Changes, Entry, Inputs, Progress, Snapshot
-from pricer.errors import InputError, ServiceError
+from pricer.errors import InputError, ServiceError, Unavailable
 from pricer.money import Currency
 from pricer.stream.accounts import from_fields, read_counts, to_fields
 from pricer.stream.kafka import partition_of
+from pricer.stream.kafka.topic_ids import TopicIds
+from pricer.stream.outages import at_most, explain
 from pricer.stream.settings import Settings
 
 FORMAT = 1
@@ -33,7 +35,7 @@ if ARGV[1] then
   redis.call('HSET', KEYS[1], 'owner', ARGV[1])
   redis.call('HSETNX', KEYS[1], 'sequence', 0)
 end
-return {redis.call('HMGET', KEYS[1], 'sequence', 'offsets', 'progress'),
+return {redis.call('HMGET', KEYS[1], 'sequence', 'offsets', 'progress', 'topic_ids'),
   redis.call('HGETALL', KEYS[2]), redis.call('LRANGE', KEYS[3], 0, -1),
   redis.call('LRANGE', KEYS[4], 0, -1), redis.call('GET', KEYS[5])}
 """
@@ -70,33 +72,49 @@ class Stored:
     offsets: Offsets
     snapshot: Snapshot
     outbox: bytes
+    topic_ids: TopicIds = field(default_factory=dict)  # of the topics that the offsets are in
 
 
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator["Store"]:
+    # No retries, since the worker decides what is safe to send again. These errors close the
+    # connection: after a failover, only a new one leads to the new primary.
+    gone = errors.ConnectionError, errors.TimeoutError, errors.ReadOnlyError, errors.MasterDownError
     options: dict[str, Any] = {
         "socket_connect_timeout": 3,
         "socket_timeout": 10,
-        "retry": Retry(NoBackoff(), 0),  # the worker decides what is safe to send again
+        "retry": Retry(NoBackoff(), 0, gone),
         **settings.redis_client(),
     }
     client: Any = Redis.from_url(settings.redis, **options)
     try:
         try:
             async with asyncio.timeout(5):
-                while (info := await client.info()).get("loading"):
+                while (info := await _if_allowed(client.info()) or {}).get("loading"):
                     await asyncio.sleep(0.2)
-                if info.get("cluster_enabled"):
+                if await _is_cluster(client, info):
                     await client.aclose()
                     client = await RedisCluster.from_url(settings.redis, **options)
-        except (RedisError, RedisClusterException, OSError) as error:
-            raise ServiceError(
-                f"Cannot reach Redis at {settings.redis_address}: "
-                f"{str(error).rstrip('.') or 'no answer'}. Check --redis (PRICER_REDIS)."
-            ) from None
+        except (errors.RedisError, errors.RedisClusterException, OSError) as error:
+            cause = f"Cannot reach Redis at {settings.redis_address}: {explain(error)}."
+            if isinstance(error, errors.AuthenticationError):
+                raise ServiceError(f"{cause} Check the user and the password.") from None
+            raise Unavailable(f"{cause} Check --redis (PRICER_REDIS).") from None
         yield Store(client, settings.namespace, info)
     finally:
-        await client.aclose()
+        await at_most(2, client.aclose())
+
+
+async def _if_allowed(command: Awaitable[Any]) -> Any:
+    """Managed services often deny INFO."""
+    with suppress(errors.ResponseError):
+        return await command
+
+
+async def _is_cluster(client: Any, info: dict[str, Any]) -> bool:
+    if info:
+        return bool(info.get("cluster_enabled"))
+    return bool(await _if_allowed(client.execute_command("CLUSTER SLOTS")))
 
 
 class Store:
@@ -104,6 +122,10 @@ class Store:
         self.client, self.namespace, self._info = client, namespace, info
         self.commit_script = client.register_script(_COMMIT)
         self.load_script = client.register_script(_LOAD)
+
+    async def time(self) -> int:
+        seconds, microseconds = await self.client.time()
+        return int(seconds * 1000 + microseconds // 1000)
 
     def key(self, partition: int, name: str) -> str:
         """The braces keep a partition's keys on one node of a Redis Cluster."""
@@ -120,7 +142,9 @@ class Store:
                 "This Redis evicts keys when it is full, which would lose sales in silence. "
                 "Set its maxmemory-policy to noeviction."
             )
-        if not self._info.get("aof_enabled"):
+        if not self._info:
+            log.warning("Redis denies INFO, so its appendonly and maxmemory-policy go unchecked.")
+        elif not self._info.get("aof_enabled"):
             log.warning("Redis has appendonly off: after a restart it will need `pricer rebuild`.")
 
     async def layout(self, currency: Currency | None = None) -> Layout | None:
@@ -153,6 +177,7 @@ class Store:
         writes.unlink(head)
         writes.hset(head, "offsets", json.encode(stored.offsets))
         writes.hset(head, "progress", json.encode(state.progress))
+        writes.hset(head, "topic_ids", json.encode(stored.topic_ids))
         for key in (products, journal, archive):
             writes.unlink(key)
         fields = to_fields(state.accounts, state.accounts)
@@ -172,20 +197,23 @@ class Store:
         head, products, journal, archive, outbox = await self.load_script(
             self.keys(partition), owner
         )
-        sequence, offsets, progress = head
+        sequence, offsets, progress, topic_ids = head
         snapshot = Snapshot(
             progress=json.decode(progress or "{}", type=Progress),
             accounts=from_fields(zip(products[::2], products[1::2], strict=True)),
             archive=[msgpack.decode(segment, type=Segment) for segment in archive],
             journal=(msgpack.decode(entry, type=Entry) for entry in journal),
         )
-        return Stored(int(sequence or 0), json.decode(offsets or "{}"), snapshot, outbox or b"")
+        read, ids = json.decode(offsets or "{}"), json.decode(topic_ids or "{}")
+        return Stored(int(sequence or 0), read, snapshot, outbox or b"", ids)
 
-    async def claim(self, partition: int) -> tuple["Claim", Stored]:
+    async def claim(
+        self, partition: int, topic_ids: TopicIds | None = None
+    ) -> tuple["Claim", Stored]:
         """Take the partition over. From here on, its earlier owner's commits fail."""
         owner = secrets.token_hex(8)
         stored = await self.load(partition, owner)
-        return Claim(self, partition, owner, stored.sequence), stored
+        return Claim(self, partition, owner, stored.sequence, topic_ids or {}), stored
 
     async def accounts(self, partitions: int) -> dict[str, Account]:
         accounts: dict[str, Account] = {}
@@ -224,7 +252,10 @@ class Commit:
 class Claim:
     """The right to write one partition, until someone else claims it."""
 
-    def __init__(self, store: Store, partition: int, owner: str, sequence: int) -> None:
+    def __init__(
+        self, store: Store, partition: int, owner: str, sequence: int, topic_ids: TopicIds
+    ) -> None:
+        self.topic_ids = topic_ids
         self._store, self._keys = store, store.keys(partition)
         self._owner, self._sequence = owner, sequence
 
@@ -238,6 +269,7 @@ class Claim:
             int(changes.restarts_journal),
             msgpack.encode(changes.new_segment) if changes.new_segment else b"",
             changes.dropped_segments,
+            json.encode(self.topic_ids),
             *to_fields(changes.accounts, changes.new_periods),
         ]
         return Commit(self._sequence, fields)

@@ -5,18 +5,21 @@ Faust spends four asyncio tasks on every event, some fifty times what pricing on
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
+from pricer.stream import kafka
+
 T = TypeVar("T")
+GroupOffsets = Mapping[TopicPartition, int | tuple[int, str]]  # with a note, if need be
 
 _IDLE_SECONDS = 0.5  # an empty fetch this often lets the agent keep time
 _MOST_JOINED_RECORDS = 5000
@@ -68,14 +71,15 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         super().__post_init__()
         self._starts: dict[TopicPartition, int] = {}  # of the fetch under way
 
-    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+    def _create_worker_consumer(self, transport: Any) -> kafka.Consumer:
         """Faust has no settings for the isolation level or the fetch wait."""
         app: Any = self.app
-        return AIOKafkaConsumer(
-            **app.kafka_client,
+        return kafka.Consumer(
+            app.kafka_client,
             group_id=app.conf.id,
             partition_assignment_strategy=[app.assignor],
-            enable_auto_commit=False,
+            # A request to join the group waits out the whole rebalance.
+            request_timeout_ms=int(app.conf.broker_rebalance_timeout * 1000) + 3000,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
             max_partition_fetch_bytes=_FETCH_BYTES,
@@ -85,8 +89,21 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             rebalance_timeout_ms=int(app.conf.broker_rebalance_timeout * 1000),
         )
 
+    async def on_start(self) -> None:
+        await self.reporting(super().on_start())
+
+    async def reporting(self, job: Awaitable[T]) -> T:
+        """Faust would print a traceback, and might then live on without its consumer."""
+        try:
+            return await job
+        except KafkaError as error:
+            app: Any = self.app
+            self.parent_loop.call_soon_threadsafe(app.fail, error)
+            return await asyncio.Future[T]()
+
     async def fetch(self) -> Fetch:
         consumer, rebalance = self._ensure_consumer(), self.app.rebalancing_count
+        consumer._coordinator.check_errors()
         self._starts = self._positions()
         records = await self._fetch_records(consumer, set(), timeout=_IDLE_SECONDS)
         spans: dict[int, dict[str, Span]] = {}
@@ -102,7 +119,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
                 self._ensure_consumer().seek(tp, offset)
                 self._starts[tp] = offset
 
-    async def tell_group(self, offsets: Mapping[TopicPartition, int]) -> None:
+    async def tell_group(self, offsets: GroupOffsets) -> None:
         with suppress(KafkaError, TimeoutError):
             await asyncio.wait_for(self._ensure_consumer().commit(offsets), 2)
 
@@ -128,7 +145,7 @@ class Consumer(driver.Consumer):
         if not self.flow_active:
             await self.wait(self.can_resume_flow.wait())
         generation = self.app.consumer_generation_id
-        fetch = await self._in_thread(self._thread.fetch())
+        fetch = await self._in_thread(self._thread.reporting(self._thread.fetch()))
         if fetch.spans and self.flow_active and fetch.rebalance == self.app.rebalancing_count:
             if self._queued.absorb(fetch):
                 return
@@ -144,7 +161,7 @@ class Consumer(driver.Consumer):
     async def move(self, offsets: Mapping[TopicPartition, int]) -> None:
         await self._in_thread(self._thread.move(offsets))
 
-    async def tell_group(self, offsets: Mapping[TopicPartition, int]) -> None:
+    async def tell_group(self, offsets: GroupOffsets) -> None:
         """Commit offsets to Kafka, for lag tools. The ones that count are in Redis."""
         await self._in_thread(self._thread.tell_group(offsets))
 

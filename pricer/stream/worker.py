@@ -3,20 +3,27 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
+from aiokafka import TopicPartition
+
 from pricer.stream.app import HEARTBEAT_SECONDS, App
 from pricer.stream.partition import Context, Partition
-from pricer.stream.probe import take_probe
+from pricer.stream.probe import Probe, take_probe
 from pricer.stream.registry import Registry
-from pricer.stream.services import ride_out
 from pricer.stream.store import Fenced
 from pricer.stream.transport import Fetch, Span
 
 PROBE_SECONDS = 1.0
+_TOPICS_SECONDS = 3.0
 _CATALOG_SECONDS = 0.5
 UNHEALTHY_SECONDS = 10.0
+
+_PROBING = "the topics' ends cannot be read"
+_CHECKING = "Kafka does not describe the topics"
+_HANDLING = "no batch has been finished"
 
 log = logging.getLogger(__name__)
 
@@ -25,42 +32,79 @@ class Worker:
     def __init__(self, context: Context, registry: Registry) -> None:
         self.metrics, services = context.metrics, context.services
         self._context, self._registry, self._catalog_checked_at = context, registry, 0.0
-        self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.metrics.catalog_refused = bool(registry.refusal)
         self.app = App(services.settings, self._handle)
         self.app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
         self.busy = asyncio.Lock()  # Faust does not wait for the batch in flight
-        self._services = services
+        self._services, self._retry = services, services.outages.retry
         self._partitions: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
         self._claim_after: dict[int, float] = {}
-        self._probed_at = self._handled_at = time.monotonic()
+        self._done_at = dict.fromkeys((_PROBING, _CHECKING, _HANDLING), time.monotonic())
+        # Each input's offset, and when it last moved or had nothing to read.
+        self._read_at: dict[TopicPartition, tuple[int, float]] = {}
 
-    def silence(self) -> float:
-        """Seconds since the worker last proved that it can do its whole job."""
+    def silence(self) -> tuple[float, str]:
+        """Seconds since the worker last proved that it can do its whole job, and what it lacks."""
         if self._assigned == set() and not self.app.rebalancing:
-            self._handled_at = time.monotonic()  # a spare worker has nothing to handle
-        return time.monotonic() - min(self._probed_at, self._handled_at)
+            self._done_at[_HANDLING] = time.monotonic()  # a spare worker has nothing to handle
+        since, lack = min((at, lack) for lack, at in self._done_at.items())
+        for tp, (_, at) in self._read_at.items():
+            if at < since - 2 * PROBE_SECONDS:
+                since, lack = at, f"{tp.topic} partition {tp.partition} has records that never come"
+        return time.monotonic() - since, self._services.outages.cause() or lack
 
     def trouble(self) -> str | None:
+        silence, cause = self.silence()
+        if silence > UNHEALTHY_SECONDS:
+            return f"no progress for {silence:.0f} s: {cause}"
         if self._assigned is None or self._assigned - self._partitions.keys():
             return "taking over partitions"
-        if (silence := self.silence()) > UNHEALTHY_SECONDS:
-            return f"no progress for {silence:.0f} s"
-        return None
+        return self._services.outages.cause()
+
+    def chores(self) -> list[Awaitable[None]]:
+        return [
+            self.keep_time(),
+            self.keep_topics_checked(),
+            self.keep_kinships(),
+            self.keep_score(),
+            self.keep_group_informed(),
+        ]
 
     async def keep_time(self) -> None:
         while True:
-            owned = list(self._partitions.values())
-            numbers = [partition.number for partition in owned]
-            probe = await ride_out(
-                "read the topics' ends", partial(take_probe, self._services, numbers)
-            )
-            for partition in owned:
-                partition.probes.append(probe)
-                for tp, offset in partition.positions().items():
-                    self.metrics.lag[tp] = max(probe.ends[tp] - offset, 0)
-            self._probed_at = time.monotonic()
+            await self._retry("read the topics' ends", self._probe)
+            self._done_at[_PROBING] = time.monotonic()
             await asyncio.sleep(PROBE_SECONDS)
+
+    async def _probe(self) -> None:
+        owned = list(self._partitions.values())
+        probe = await take_probe(self._services, [partition.number for partition in owned])
+        for partition in owned:
+            partition.probes.append(probe)
+        await self._note_reading(owned, probe)
+
+    async def _note_reading(self, owned: list[Partition], probe: Probe) -> None:
+        """One broker can fail us while the others keep the batches coming."""
+        before, now, read_at, still = self._read_at, time.monotonic(), {}, []
+        for partition in owned:
+            for tp, offset in partition.positions().items():
+                self.metrics.lag[tp] = max(probe.ends[tp] - offset, 0)
+                read_at[tp] = offset, now
+                waits = tp.topic == self._services.topics.outcomes and partition.holds_outcomes
+                if self.metrics.lag[tp] and tp in before and before[tp][0] == offset and not waits:
+                    still.append(tp)
+        # Records behind a producer's open transaction are not ours to read yet.
+        for tp, (_, end) in (await self._services.ranges(still) if still else {}).items():
+            if read_at[tp][0] < end:
+                read_at[tp] = before[tp]
+        self._read_at = read_at
+
+    async def keep_topics_checked(self) -> None:
+        while True:
+            await self._retry("find the topics", self._services.topic_ids)
+            self._done_at[_CHECKING] = time.monotonic()
+            await asyncio.sleep(_TOPICS_SECONDS)
 
     async def keep_kinships(self) -> None:
         await self._context.kin.keep_fresh(self._partitions.keys)
@@ -77,8 +121,12 @@ class Worker:
             await self.tell_group()
 
     async def tell_group(self) -> None:
-        owned = self._partitions.values()
-        if offsets := {tp: at for partition in owned for tp, at in partition.positions().items()}:
+        offsets = {
+            tp: (at, partition.topic_ids.get(tp.topic, ""))
+            for partition in self._partitions.values()
+            for tp, at in partition.positions().items()
+        }
+        if offsets:
             await self._consumer.tell_group(offsets)
 
     async def leave_group(self) -> None:
@@ -109,22 +157,26 @@ class Worker:
                 await self._follow_catalog()
                 if fetch.rebalance == self.app.rebalancing_count:
                     await asyncio.gather(*map(self._serve, fetch.spans, fetch.spans.values()))
-                    self._handled_at = time.monotonic()
+                    self._done_at[_HANDLING] = time.monotonic()
                 self._release_unassigned()
         except Exception as error:
             # Memory may now be ahead of Redis, so nothing more can be committed.
-            self.failure.set_exception(error)
+            self.app.fail(error)
             await asyncio.Future()
 
     async def _follow_catalog(self) -> None:
         """Before a batch, so that even a worker that was paused never prices by an old one."""
         if time.monotonic() < self._catalog_checked_at + _CATALOG_SECONDS:
             return
-        if catalog := await ride_out("read the catalog", self._registry.newer):
-            log.info("Taking up an edited catalog of %d products", len(catalog.products))
-            self._context.use(catalog)
-            for partition in self._partitions.values():
-                partition.engine.use(catalog)
+        if await self._retry("read the catalog", self._registry.has_changed):
+            take_up = partial(self._registry.take_up, self._context.catalog)
+            catalog = await self._retry("read the catalog", take_up)
+            self.metrics.catalog_refused = bool(self._registry.refusal)
+            if not self._registry.refusal:
+                log.info("Taking up an edited catalog of %d products", len(catalog.products))
+                self._context.use(catalog)
+                for partition in self._partitions.values():
+                    partition.engine.use(catalog)
         self._catalog_checked_at = time.monotonic()
 
     async def _serve(self, number: int, spans: dict[str, Span]) -> None:
@@ -133,7 +185,7 @@ class Worker:
             if time.monotonic() < self._claim_after.get(number, 0):
                 return
             take_over = partial(Partition.take_over, number, self._context)
-            partition = await ride_out(f"take over partition {number}", take_over)
+            partition = await self._retry("take over a partition", take_over)
             self._partitions[number] = partition
         if moves := await partition.out_of_step(spans):
             await self._consumer.move(moves)
