@@ -151,6 +151,15 @@ class KafkaCluster:
                 "controller.quorum.voters": voters,
                 "offsets.topic.replication.factor": size,
                 "auto.create.topics.enable": "false",
+                # Until they have read the ACLs, controllers hear only super users.
+                "super.users": "User:broker",
+                "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+                "sasl.mechanism.controller.protocol": "PLAIN",
+                "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+                "listener.name.controller.plain.sasl.jaas.config": (
+                    "org.apache.kafka.common.security.plain.PlainLoginModule required "
+                    'username="broker" password="local" user_broker="local";'
+                ),
             }
             if size > 1:
                 del broker.properties["broker.session.timeout.ms"]

@@ -1,7 +1,9 @@
 """`pricer worker` or `pricer gateway` as a real process, for tests and benchmarks."""
 
+import json
 import os
 import sys
+import urllib.error
 import urllib.request
 
 from scripts.servers import Server
@@ -18,16 +20,27 @@ class Worker(Server):
     def command(self):
         return list(map(str, self._command))
 
-    def get(self, path):
-        with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5) as reply:
+    def get(self, path, body=None, errors=False):
+        """With a body it posts. With `errors` it returns a refusal's text too."""
+        url, data = f"http://127.0.0.1:{self.port}{path}", body and json.dumps(body).encode()
+        try:
+            reply = urllib.request.urlopen(url, data, timeout=30)
+        except urllib.error.HTTPError as refusal:
+            if not errors:
+                raise
+            reply = refusal
+        with reply:
             return reply.read().decode()
 
-    def ready(self):
+    def health(self):
         try:
-            return self.get("/health") == "ok\n"
-        except OSError:
-            return False
+            return self.get("/health", errors=True)
+        except OSError as error:
+            return str(error)
+
+    def ready(self):
+        return self.health() == "ok\n"
 
     def terminate(self):
         self.process.terminate()
-        return self.process.wait(timeout=15)
+        return self.process.wait(timeout=120)

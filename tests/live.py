@@ -8,12 +8,14 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import cached_property
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from pricer.stream import kafka
 from pricer.stream.settings import Settings
+from pricer.stream.status import read_status
 from scripts.workers import Worker
 
 CATALOG = """
@@ -32,8 +34,16 @@ def need(available, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def eventually(check, seconds=40):
-    """Returns the first truthy result."""
+def arrival(id, **fields):
+    return {"id": id, "product": "palm", **fields}
+
+
+def outcome(id, result="bought"):
+    return {"id": id, "product": "palm", "result": result}
+
+
+def eventually(check, seconds=120):
+    """Returns the first truthy result. The deadline is only there to end a test that has failed."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
@@ -82,6 +92,12 @@ class Live(ExitStack):
     def topics(self):
         return self.settings.topics
 
+    @cached_property
+    def admin(self):
+        from tests.admin import Admin
+
+        return Admin(self.settings.kafka)
+
     def set_defaults(self, **defaults):
         lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in defaults.items())
         self.catalog.write_text(f"[defaults]\n{lines}{CATALOG}")
@@ -123,11 +139,15 @@ class Live(ExitStack):
 
         return eventually(check)
 
+    def read_up_to(self, moment):
+        """Returns once the workers have read everything sent before then."""
+        eventually(lambda: asyncio.run(read_status(self.settings, None)).watermark > moment)
+
     def send(self, topic, *events, **options):
         """Events are dicts, or the raw bytes of a value."""
 
         async def send():
-            async with kafka.producer(self.settings) as producer:
+            async with kafka.producer(self.settings, enable_idempotence=True) as producer:
                 for event in events:
                     raw = not isinstance(event, dict)
                     key = None if raw else event["product"].encode()

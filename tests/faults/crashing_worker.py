@@ -1,10 +1,12 @@
 """`pricer`, rigged to signal itself at a chosen step of a commit that carries quotes.
 
-The harness writes "STEP SIGNAL" to the file `fault` in the working folder.
+The harness writes "STEP SIGNAL" to the file `fault` in the working folder. SIGUSR1 sets the
+clock two days ahead, or back again; with CLOCK_AHEAD set, it starts ahead.
 """
 
 import os
 import signal
+import time
 from pathlib import Path
 
 from pricer.cli import main
@@ -20,6 +22,7 @@ STEPS = (
     "after-publish",
 )
 ORDER = Path("fault")
+TWO_DAYS = 2 * 86_400 * 10**9
 
 
 def ordered(step):
@@ -55,6 +58,18 @@ async def send(self, parcels, real=Services.send):
     return ends
 
 
+def rig_clock(real=time.time_ns):
+    ahead = bool(os.environ.get("CLOCK_AHEAD"))
+
+    def flip(*_):
+        nonlocal ahead
+        ahead = not ahead
+
+    signal.signal(signal.SIGUSR1, flip)
+    time.time_ns = lambda: real() + ahead * TWO_DAYS
+
+
 if __name__ == "__main__":
     Claim.commit, Services.send = commit, send
+    rig_clock()
     main()

@@ -1,4 +1,7 @@
-"""Stands between the workers and Redis, to lose the reply to a commit that Redis has applied."""
+"""Stands between the workers and Redis, to lose the reply to a commit that Redis has applied.
+
+It is also the endpoint that moves in a failover: open connections stay where they were.
+"""
 
 import asyncio
 from contextlib import suppress

@@ -8,7 +8,7 @@ class Recount:
     def __init__(self):
         self.records = 0
         self.buyers, self.quotes = {}, {}
-        self.results, self.quantities = defaultdict(set), {}
+        self.results, self.quantities, self.shown = defaultdict(set), {}, {}
         self.garbage, self.dead, self.two_prices = set(), set(), set()
 
     def read(self, role, record):
@@ -27,8 +27,12 @@ class Recount:
                 self.two_prices.add(event["id"])
         elif "result" not in event:
             self.buyers[event["id"]] = event.get("buyer")
+        elif event["id"].startswith("ghost"):  # it never had an arrival
+            self.garbage.add((record.topic, record.partition, record.offset))
         else:
             self.results[event["id"]].add(event["result"])
+            if "price" in event:
+                self.shown[event["id"]] = event["price"]
             if event["result"] == "bought":
                 self.quantities[event["id"]] = event["quantity"]
 
@@ -36,7 +40,7 @@ class Recount:
         """Counts by (product, price, measure). Revenue is in cents."""
         offers, books = defaultdict(list), Counter()
         for id, quote in self.quotes.items():
-            results, cents = self.results[id], round(quote["price"] * 100)
+            results, cents = self.results[id], round(self.shown.get(id, quote["price"]) * 100)
             paid = cents * self.quantities.get(id, 0) * ("refunded" not in results)
             if quote["reason"] == "stale" or "void" in results:
                 books[quote["product"], None, "excluded"] += paid
@@ -49,7 +53,7 @@ class Recount:
             books[product, cents, "revenue"] += sum(paid for _, paid in quotes)
         return +books
 
-    def faults(self, status):
+    def faults(self, status, web):
         """Everything in which Redis and the topics disagree."""
         stored = Counter()
         for name, account in status.accounts.items():
@@ -65,5 +69,9 @@ class Recount:
             "counts that differ": sum(books[key] != stored[key] for key in books | stored),
             "inputs unaccounted for": self.records - accounted,
             "dead letters missing or extra": len(self.garbage ^ self.dead),
+            "fallbacks never voided": sum("void" not in self.results[id] for id in web.fallbacks),
+            "acknowledged outcomes lost": sum(
+                r not in self.results[id] for id, r in web.acknowledged
+            ),
         }
         return {fault: count for fault, count in found.items() if count}

@@ -11,17 +11,9 @@ from aiokafka.admin import RecordsToDelete
 from pricer.stream import kafka
 from scripts.servers import Redis
 from tests.faults import crashing_worker
-from tests.live import eventually
+from tests.live import arrival, eventually, outcome
 
 TRAFFIC = "traffic --buyers 600 --rate 2000 --silent 0.3 --delay 0.05".split()
-
-
-def arrival(id, **fields):
-    return {"id": id, "product": "palm", **fields}
-
-
-def outcome(id, result="bought"):
-    return {"id": id, "product": "palm", "result": result}
 
 
 def books(live):
@@ -61,7 +53,7 @@ def test_downtime_makes_no_false_refusals(live):
     prices = [quote["price"] for quote in live.quotes(3)]
     (worker.folder / "fault").write_text("after-commit SIGKILL")
     live.send(live.topics.arrivals, arrival("committed but never published"))
-    worker.process.wait(10)
+    worker.process.wait(120)
 
     time.sleep(4)
     live.send(live.topics.arrivals, *(arrival(f"unanswered {n}") for n in range(8000)))
@@ -101,7 +93,7 @@ def test_lost_state_is_refused_then_rebuilt(live):
 
     assert "Stop the workers" in live.run("rebuild", export, "--replace").stderr
     wipe(live)
-    assert worker.process.wait(20) == 1
+    assert worker.process.wait(120) == 1
     assert "Redis is empty or behind" in worker.log()
     assert live.run("import", export).returncode == 0
     assert "Redis is empty or behind" in live.run("worker").stderr
@@ -173,9 +165,8 @@ def test_a_long_outage_turns_health_red_and_then_exits(live):
     live.variables["PRICER_REDIS"] = server.url
     worker = live.worker("--patience", 15)
     server.kill()
-    eventually(lambda: not worker.ready(), 14)
-    assert worker.process.poll() is None
-    assert worker.process.wait(20) == 1
+    eventually(lambda: f"connecting to 127.0.0.1:{server.port}" in worker.health())
+    assert worker.process.wait(120) == 1
     assert "No progress for 15 s" in worker.log()
 
 

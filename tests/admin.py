@@ -1,0 +1,64 @@
+"""What an operator, or an odd producer, does to Kafka. It goes through librdkafka."""
+
+import json
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import admin as api
+
+from tests.live import eventually
+
+
+class Admin:
+    def __init__(self, address):
+        self.options = {"bootstrap.servers": address, "log_level": 0}
+        self.client = api.AdminClient(self.options)
+
+    def topics(self):
+        return self.client.list_topics(timeout=60).topics
+
+    def settings(self, topic):
+        resource = api.ConfigResource("topic", topic)
+        [found] = _done(self.client.describe_configs([resource]))
+        return {name: entry.value for name, entry in found.items()}
+
+    def create(self, topic, partitions, replicas=1, **settings):
+        config = {name.replace("_", "."): value for name, value in settings.items()}
+        _done(self.client.create_topics([api.NewTopic(topic, partitions, replicas, config=config)]))
+        eventually(lambda: topic in self.topics())
+
+    def make_again(self, topic):
+        partitions = self.topics()[topic].partitions
+        _done(self.client.delete_topics([topic]))
+        eventually(lambda: topic not in self.topics())
+        try:
+            self.create(topic, len(partitions), len(partitions[0].replicas))
+        except KafkaException as error:  # a worker that restarted may have been quicker
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+
+    @contextmanager
+    def denying(self, operation, kind, name):
+        """Everything else on it stays allowed."""
+        place = api.ResourceType[kind], name, api.ResourcePatternType.LITERAL, "User:*", "*"
+        rules = [
+            (*place, api.AclOperation.ALL, api.AclPermissionType.ALLOW),
+            (*place, api.AclOperation[operation], api.AclPermissionType.DENY),
+        ]
+        for rule in rules:
+            _done(self.client.create_acls([api.AclBinding(*rule)]))
+        eventually(lambda: self.client.describe_acls(api.AclBindingFilter(*rules[1])).result(60))
+        try:
+            yield
+        finally:
+            _done(self.client.delete_acls([api.AclBindingFilter(*rules[1])]))
+
+    def send(self, topic, events, codec="none", **record):
+        producer = Producer(self.options | {"compression.type": codec, "linger.ms": 100})
+        for event in events:
+            producer.produce(topic, json.dumps(event), event["product"], **record)
+        assert producer.flush(60) == 0
+
+
+def _done(futures):
+    return [future.result(60) for future in futures.values()]
