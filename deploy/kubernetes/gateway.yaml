@@ -21,11 +21,12 @@ spec:
           args: [gateway, --catalog, /etc/pricer/catalog.toml, --host, 0.0.0.0, --port, "8400"]
           envFrom: [{ secretRef: { name: pricer } }]
           ports: [{ name: http, containerPort: 8400 }]
+          # Not /health, which fails without Kafka: that is when buyers need the list prices.
           readinessProbe:
-            httpGet: { path: /health, port: http }
+            httpGet: { path: /alive, port: http }
             periodSeconds: 5
           livenessProbe:
-            httpGet: { path: /health, port: http }
+            httpGet: { path: /alive, port: http }
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 3

@@ -21,16 +21,18 @@ spec:
           image: streaming-pricer:0.1.0
           args: [worker, --catalog, /etc/pricer/catalog.toml, --host, 0.0.0.0, --port, "9400"]
           envFrom: [{ secretRef: { name: pricer } }]
+          # Kubernetes delays a restart by up to 5 minutes unless the container ran for 10.
+          env: [{ name: PRICER_PATIENCE, value: "660" }]
           ports: [{ name: metrics, containerPort: 9400 }]
           readinessProbe:
             httpGet: { path: /health, port: metrics }
             periodSeconds: 5
-          # A worker exits by itself after a minute's outage. This is for one that cannot.
+          # A worker exits by itself after that long an outage. This is for one that cannot.
           livenessProbe:
             httpGet: { path: /health, port: metrics }
             periodSeconds: 10
             timeoutSeconds: 5
-            failureThreshold: 12
+            failureThreshold: 72
           resources:
             requests: { cpu: 250m, memory: 512Mi }
             limits: { memory: 2Gi }

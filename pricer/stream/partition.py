@@ -19,7 +19,7 @@ from pricer.stream.kafka import partition_of
 from pricer.stream.kin import Kin
 from pricer.stream.metrics import Metrics
 from pricer.stream.outbox import Outbox
-from pricer.stream.probe import Probe
+from pricer.stream.probe import Probe, take_probe
 from pricer.stream.services import Services
 from pricer.stream.store import Claim, Offsets
 from pricer.stream.transport import Span
@@ -59,7 +59,7 @@ class Partition:
         self._services, self._topics = context.services, context.services.topics
         self._retry = context.services.outages.retry
         self._published = offsets.pop(self._topics.quotes)  # later quotes lie beyond this offset
-        self._offsets, self._announce_at, self._has_caught_up = offsets, 0, False
+        self._offsets, self._announce_at = offsets, 0
 
     @classmethod
     async def take_over(cls, number: int, context: Context) -> "Partition":
@@ -73,6 +73,7 @@ class Partition:
         offsets[quotes] = await recovery.finish_outbox(
             services, catalog, number, outbox, offsets[quotes], clock
         )
+        probe = await take_probe(services, [number])  # it tells the backlog from what comes next
         context.forgiven.discard(number)
         engine = Engine(
             catalog,
@@ -82,7 +83,9 @@ class Partition:
             most_waiting_bytes=MOST_WAITING_BYTES,
         )
         context.metrics.scoreboard.open(number, engine.books.by_name)
-        return cls(number, context, claim, engine, offsets)
+        partition = cls(number, context, claim, engine, offsets)
+        partition.probes.append(probe)
+        return partition
 
     def positions(self) -> dict[TopicPartition, int]:
         return {TopicPartition(topic, self.number): at for topic, at in self._offsets.items()}
@@ -180,17 +183,18 @@ class Partition:
 
     def _arrivals_are_behind(self) -> bool:
         if not self.probes:
-            return not self._has_caught_up
+            return False
         ends, topics = self.probes[0].ends, (self._topics.arrivals, self._topics.inbox)
         return any(self._offsets[topic] < ends[topic, self.number] for topic in topics)
 
     def _bound_times(self, arrivals: list[Any], now: int) -> None:
         """A producer's clock is believed only within what our own probes allow."""
         if _PRODUCERS_TIME in (arrivals[0].timestamp_type, arrivals[-1].timestamp_type):
-            tp, first = (self._topics.arrivals, self.number), arrivals[0].offset
-            passed = [probe.time for probe in self.probes if probe.ends[tp] <= first]
-            earliest = max(self.engine.progress.watermark, *passed, 0)
+            tp, earliest = (self._topics.arrivals, self.number), self.engine.progress.watermark
+            later = deque(self.probes)
             for record in arrivals:
+                while later and later[0].ends[tp] <= record.offset:
+                    earliest = later.popleft().time
                 if not earliest <= (record.timestamp or 0) <= now + JUMP:
                     record.timestamp = earliest
 
@@ -199,7 +203,7 @@ class Partition:
         while self.probes and all(
             self.probes[0].ends[topic, self.number] <= at for topic, at in offsets.items()
         ):
-            reached, self._has_caught_up = self.probes.popleft(), True
+            reached = self.probes.popleft()
         return reached
 
     async def _publish(self, outbox: Outbox) -> None:

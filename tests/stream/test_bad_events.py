@@ -1,7 +1,6 @@
 import asyncio
 import json
 import random
-import time
 from collections import Counter
 
 import pytest
@@ -17,6 +16,7 @@ from pricer.stream.intake import Intake
 from pricer.stream.outbox import Outbox
 from pricer.stream.publisher import publish
 from pricer.stream.settings import Settings
+from pricer.times import wall_clock
 from tests.live import eventually, samples
 
 TOPICS = Settings().topics
@@ -131,9 +131,9 @@ def test_wild_clocks_expire_nobody(live):
         live.send(live.topics.arrivals, event, timestamp_ms=ts)
         live.send(live.topics.outcomes, event, timestamp_ms=ts)
     live.settled(5)
-    time.sleep(2)
+    live.read_up_to(wall_clock())
     palm = live.status("palm")
-    assert (palm["offers"], palm["pending_offers"], palm["excluded_revenue"]) == (0, 2, 149)
+    assert (palm["offers"], palm["pending_offers"], palm["excluded_revenue"]) == (0, 3, 0)
 
 
 def test_dead_letters_are_resent_once_the_cause_is_fixed(live):

@@ -52,7 +52,6 @@ def test_a_copy_of_a_topic_is_not_counted_again(live):
 def test_a_producers_wrong_clock_makes_no_quote_stale(live, skew):
     live.admin.create(live.topics.arrivals, 4, message_timestamp_type="CreateTime")
     live.worker()
-    live.read_up_to(wall_clock())
     live.send(live.topics.arrivals, arrival("a"), timestamp_ms=wall_clock() + skew if skew else -1)
     assert live.quotes(1)[0]["reason"] == "policy"
 
