@@ -12,8 +12,9 @@ from scripts.programs import ROOT
 
 FOLDER = ROOT / "deploy/grafana/dashboards"
 SOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
-JOB = 'job="$job"'
-SHOP = f'{JOB}, currency="$currency"'
+# Where targets have no namespace the variable is empty, and that matches a missing label.
+DEPLOYMENT = 'job="$job", namespace="$namespace"'
+SHOP = f'{DEPLOYMENT}, currency="$currency"'
 PRODUCT = f'{SHOP}, product=~"$product"'  # a multi-value variable, so that Grafana escapes it
 MONEY = "locale"
 
@@ -27,11 +28,11 @@ def by_price(name):
 
 
 def per_second(name, by):
-    return f"sum by ({by}) (rate(pricer_{name}_total{{{JOB}}}[$__rate_interval]))"
+    return f"sum by ({by}) (rate(pricer_{name}_total{{{DEPLOYMENT}}}[$__rate_interval]))"
 
 
 def percentiles(name):
-    buckets = f"sum by (le) (rate(pricer_{name}_seconds_bucket{{{JOB}}}[$__rate_interval]))"
+    buckets = f"sum by (le) (rate(pricer_{name}_seconds_bucket{{{DEPLOYMENT}}}[$__rate_interval]))"
     return {f"p{rank}": f"histogram_quantile({rank / 100}, {buckets})" for rank in (50, 99)}
 
 
@@ -78,6 +79,8 @@ def over_price(title, description, unit, queries, span=12):
         "organize": {"excludeByName": {"Time": True}, "renameByName": names},
     }
     builder = with_legend(trend.Panel()).x_field("price").line_width(2)
+    # The panel's unit would otherwise format the x axis too.
+    builder.override_by_name("price", [model.DynamicConfigValue("unit", MONEY)])
     builder.transformations([model.DataTransformerConfig(id, options=o) for id, o in steps.items()])
     as_table = PromQueryFormat.TABLE
     return panel(
@@ -201,15 +204,21 @@ def product():
 
 
 def operations():
-    unowned = f"max(pricer_partitions{{{JOB}}}) - sum(pricer_owned_partitions{{{JOB}}})"
-    behind = f"time() - min(pricer_watermark_timestamp_seconds{{{JOB}}})"
-    refused = f"sum(increase(pricer_dead_letters_total{{{JOB}}}[$__range]))"
+    # Two workers can report one partition, so each of these takes a partition once.
+    watermarks = f"max by (partition) (pricer_watermark_timestamp_seconds{{{DEPLOYMENT}}})"
+    lags = f"max by (partition, topic) (pricer_lag_records{{{DEPLOYMENT}}})"
+    partitions = f"pricer_partitions{{{DEPLOYMENT}}}"
+    unowned = f"max({partitions}) - (count({watermarks}) or vector(0))"
+    behind = f"time() - min({watermarks})"
+    refused = f"sum(increase(pricer_dead_letters_total{{{DEPLOYMENT}}}[$__range]))"
 
     def red_from(limit):
         return (None, "green"), (limit, "red")
 
-    def gauge(name, by):
-        return {f"{{{{{by}}}}}": f"sum by ({by}) ({name}{{{JOB}}})"}
+    def by_worker(name):
+        """The job may scrape other programs too."""
+        query = f"max by (instance) ({name}{{{DEPLOYMENT}}}) and on (instance) {partitions}"
+        return {"{{instance}}": query}
 
     return [
         number(
@@ -226,7 +235,7 @@ def operations():
             "Open offers",
             "Not yet in the evidence.",
             "short",
-            f"sum(pricer_open_offers{{{JOB}}})",
+            total("open_offers", DEPLOYMENT),
             6,
         ),
         over_time(
@@ -246,7 +255,10 @@ def operations():
         ),
         over_time("Commit time", "One batch to Redis.", "s", percentiles("commit")),
         over_time(
-            "Consumer lag", "Records not yet read.", "short", gauge("pricer_lag_records", "topic")
+            "Consumer lag",
+            "Records not yet read.",
+            "short",
+            {"{{topic}}": f"sum by (topic) ({lags})"},
         ),
         over_time(
             "Dead letters by reason",
@@ -258,21 +270,22 @@ def operations():
             "Owned partitions",
             "By worker.",
             "none",
-            gauge("pricer_owned_partitions", "instance"),
+            by_worker("pricer_owned_partitions"),
             stacked=True,
         ),
         over_time(
             "Memory",
             "Resident, by worker.",
             "bytes",
-            gauge("process_resident_memory_bytes", "instance"),
+            by_worker("process_resident_memory_bytes"),
         ),
     ]
 
 
 VARIABLES = {
     "job": "label_values(pricer_owned_partitions, job)",
-    "currency": f"label_values(pricer_revenue{{{JOB}}}, currency)",
+    "namespace": 'label_values(pricer_owned_partitions{job="$job"}, namespace)',
+    "currency": f"label_values(pricer_revenue{{{DEPLOYMENT}}}, currency)",
     "product": f"label_values(pricer_offered_price{{{SHOP}}}, product)",
 }
 
@@ -286,7 +299,7 @@ def board(title, panels, *variables):
         dashboard.DashboardLink("Pricer").type(model.DashboardLinkType.DASHBOARDS).tags(["pricer"])
     )
     builder.with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
-    for name in variables:
+    for name in ("job", "namespace", *variables):
         variable = dashboard.QueryVariable(name).datasource(SOURCE).query(VARIABLES[name])
         variable.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED).multi(name == "product")
         builder.with_variable(variable)
@@ -297,9 +310,9 @@ def board(title, panels, *variables):
 
 def dashboards():
     return {
-        "revenue.json": board("Revenue", revenue(), "job", "currency"),
-        "product.json": board("Product", product(), "job", "currency", "product"),
-        "operations.json": board("Operations", operations(), "job"),
+        "revenue.json": board("Revenue", revenue(), "currency"),
+        "product.json": board("Product", product(), "currency", "product"),
+        "operations.json": board("Operations", operations()),
     }
 
 

@@ -23,7 +23,7 @@ from pricer.stream import metric_list
 from pricer.stream.endpoints import render
 from pricer.stream.metrics import Metrics
 from scripts import programs
-from scripts.dashboards import FOLDER, dashboards
+from scripts.dashboards import FOLDER, MONEY, dashboards
 from scripts.monitoring import DEPLOY, Prometheus
 from scripts.programs import ROOT
 from scripts.workers import Worker
@@ -35,8 +35,10 @@ RULES = [
     for rule in group["rules"]
 ]
 BOARDS = {path.stem: json.loads(path.read_text()) for path in FOLDER.glob("*.json")}
+PANELS = [panel for board in BOARDS.values() for panel in board["panels"]]
 CHOSEN = {
     "job": "pricer",
+    "namespace": "",  # what Grafana gives a variable with no values, as under Compose
     "currency": "USD",
     "product": "palm",
     "__rate_interval": "20s",
@@ -50,8 +52,28 @@ def promtool(*arguments, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def filled_in(query):
-    return re.sub(r"\$(\w+)", lambda found: CHOSEN[found[1]], query)
+def filled_in(query, **chosen):
+    return re.sub(r"\$(\w+)", lambda found: (CHOSEN | chosen)[found[1]], query)
+
+
+def scraped(target, partitions, scale=1):
+    """One worker's series, for promtool. Each grows by `scale` a minute."""
+    known = {"product": "palm", "currency": "USD", "price": "39"}
+    found = [("process_resident_memory_bytes", {})]
+    for metric in metric_list.ALL:
+        labels = {name: known.get(name, "any") for name in metric.labels}
+        if metric.kind == "histogram":
+            found += [(f"{metric.name}_bucket", {"le": le}) for le in (str(scale), "+Inf")]
+        elif "partition" in labels:
+            found += [(metric.name, labels | {"partition": each}) for each in partitions]
+        else:
+            found.append((metric.name, labels))
+    return [rising(name, labels | target, scale) for name, labels in found]
+
+
+def rising(name, labels, scale):
+    pairs = ",".join(f'{label}="{value}"' for label, value in labels.items())
+    return {"series": f"{name}{{{pairs}}}", "values": f"0+{scale}x5"}
 
 
 def test_promtool_passes_the_configuration_and_makes_each_alert_fire():
@@ -85,6 +107,46 @@ def test_the_dashboards_are_current_and_fit_grafanas_models():
             assert panel["fieldConfig"]["defaults"]["unit"]
 
 
+def test_a_price_axis_has_its_own_unit():
+    """Grafana gives the panel's unit to every field, and the x axis is one."""
+    panels = [panel for panel in PANELS if panel.get("options", {}).get("xField") == "price"]
+    assert panels
+    for panel in panels:
+        assert {"id": "unit", "value": MONEY} in [
+            setting
+            for override in panel["fieldConfig"]["overrides"]
+            if override["matcher"] == {"id": "byName", "options": "price"}
+            for setting in override["properties"]
+        ]
+
+
+def test_no_panel_is_moved_by_a_handover_or_by_others_in_its_job(tmp_path):
+    """Each query must answer for a crowded job as it does for a job with one calm deployment."""
+    calm, crowded = {"job": "calm"}, {"job": "crowded", "namespace": "shop"}
+    inputs = [
+        *scraped(calm | {"instance": "a"}, "0"),
+        *scraped(calm | {"instance": "b"}, "1"),
+        *scraped(crowded | {"instance": "a", "node": "x", "pod_template_hash": "1"}, "01"),
+        *scraped(crowded | {"instance": "b", "node": "y", "pod_template_hash": "2"}, "1"),
+        *scraped(crowded | {"instance": "c", "namespace": "trial"}, "012", scale=7),
+        rising("process_resident_memory_bytes", crowded | {"instance": "no-worker"}, 1),
+    ]
+    checks = []
+    for query in (target["expr"] for panel in PANELS for target in panel["targets"]):
+        right, found = (filled_in(query, __rate_interval="4m", **job) for job in (calm, crowded))
+        differences = f"({found}) != ({right}) or (({found}) unless ({right}))"
+        checks += [
+            {"expr": expr, "eval_time": "5m", "exp_samples": []}
+            for expr in (differences, f"absent({found})")
+        ]
+    cases = {
+        "rule_files": [str(DEPLOY / "prometheus/rules.yml")],
+        "tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": checks}],
+    }
+    (tmp_path / "cases.yml").write_text(yaml.safe_dump(cases))
+    promtool("test", "rules", tmp_path / "cases.yml")
+
+
 def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(live):
     live.set_defaults(window="2s")
     live.catalog.write_text(live.catalog.read_text().replace("= 149", "= 149\nholdout = 0.3"))
@@ -110,7 +172,8 @@ def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(liv
         series, label = re.fullmatch(
             r"label_values\((.*), (\w+)\)", filled_in(variable["query"])
         ).groups()
-        assert CHOSEN[label] in prometheus.api(f"label/{label}/values", **{"match[]": series})
+        offered = prometheus.api(f"label/{label}/values", **{"match[]": series})
+        assert CHOSEN[label] in (offered or [""])
     # A healthy system makes an alert's query empty, so check each series that it reads.
     for rule in (rule for rule in RULES if "alert" in rule):
         assert values(rule["expr"]) == []
