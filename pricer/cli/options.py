@@ -122,21 +122,28 @@ def stop_signal() -> "asyncio.Event":
     import asyncio
     import signal
 
-    stop = asyncio.Event()
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for signum in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(signum, stop.set)
+        try:
+            loop.add_signal_handler(signum, stop.set)
+        except NotImplementedError:  # on Windows
+            signal.signal(signum, lambda *_: loop.call_soon_threadsafe(stop.set))
     return stop
 
 
 def run(job: Coroutine[Any, Any, T]) -> T:
     """Run a command's async part, naming any server that fails under it."""
-    import uvloop
     from aiokafka.errors import KafkaError
     from redis.exceptions import RedisClusterException, RedisError
 
+    try:
+        from uvloop import new_event_loop
+    except ImportError:  # it has no Windows build
+        from asyncio import new_event_loop  # type: ignore[assignment]
+
     # Not `uvloop.run`: on the way out it waits for tasks that an outage can hold for ever.
     try:
-        return uvloop.new_event_loop().run_until_complete(job)
+        return new_event_loop().run_until_complete(job)
     except* KafkaError as failed:
         raise ServiceError(f"Kafka failed: {failed.exceptions[0]}") from None
     except* TimeoutError:
