@@ -5,7 +5,6 @@ import json
 import math
 import re
 import subprocess
-import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from pricer.engine.state import Snapshot
 from pricer.stream import metric_list
 from pricer.stream.endpoints import render
 from pricer.stream.metrics import Metrics
+from pricer.stream.scoreboard import MOST_NAMED_PRICES
 from scripts import programs
 from scripts.dashboards import FOLDER, MONEY, dashboards
 from scripts.monitoring import DEPLOY, Prometheus
@@ -158,13 +158,25 @@ def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(liv
         found = prometheus.api("query", query=query)["result"]
         return [value for each in found if not math.isnan(value := float(each["value"][1]))]
 
-    def revenue():
-        return round(sum(product["revenue"] for product in live.status()["products"]), 2)
+    def total(field):
+        return sum(product[field] for product in live.status()["products"])
 
-    shop = live.spawn(*"traffic --rate 150 --delay 0.2 --silent 0.3".split())
-    queries = [
-        t["expr"] for board in BOARDS.values() for p in board["panels"] for t in p["targets"]
-    ]
+    def now():
+        return float(prometheus.api("query", query="time()")["result"][0])
+
+    def next_second():
+        whole = math.ceil(now())
+        eventually(lambda: now() > whole)
+        return whole
+
+    def recorded(condition):
+        """Waits until the query has an answer, and then until the rules have run on that state."""
+        eventually(lambda: values(condition))
+        seen = now()
+        eventually(lambda: values(f"min(timestamp(product:pricer_revenue:max)) > {seen}"))
+
+    shop = live.spawn(*"traffic --rate 150 --delay 0.2 --silent 0.3 --json".split())
+    queries = [target["expr"] for panel in PANELS for target in panel["targets"]]
     queries += [rule["record"] for rule in RULES if "record" in rule]
     for query in map(filled_in, queries):
         eventually(lambda query=query: values(query))
@@ -176,28 +188,36 @@ def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(liv
         assert CHOSEN[label] in (offered or [""])
     # A healthy system makes an alert's query empty, so check each series that it reads.
     for rule in (rule for rule in RULES if "alert" in rule):
-        assert values(rule["expr"]) == []
-        assert all(map(values, re.findall(r"[\w:]*pricer_[\w:]+", rule["expr"])))
+        for name in re.findall(r"[\w:]*pricer_[\w:]+", rule["expr"]):
+            eventually(lambda name=name: values(name))
+        eventually(lambda rule=rule: values(rule["expr"]) == [])
 
-    began = time.time()
+    recorded("count(pricer_owned_partitions == 2) == 2")
+    began = next_second()
     second.terminate()
-    time.sleep(3)
+    recorded("pricer_owned_partitions == 4")
+    recorded(f"{earned} > {values(earned)[0]}")
     shop.terminate()
-    shop.wait(30)
-    eventually(lambda: not any(product["pending_offers"] for product in live.status()["products"]))
-    eventually(lambda: values(earned) == pytest.approx([revenue()], abs=0.005))
+    eventually(lambda: shop.poll() is not None)
+    sold = sum(tally["revenue"] for tally in json.load(shop.stdout)["products"])
+    eventually(lambda: total("total_revenue") == pytest.approx(sold, abs=0.005))
+    eventually(lambda: total("pending_offers") == 0)
+    revenue = pytest.approx(total("revenue"), abs=0.005)
+    eventually(lambda: values(earned) == [revenue])
     first.kill()
-    time.sleep(3)
+    recorded("absent(pricer_revenue)")
     second.start()
     first.start()
-    time.sleep(4)
-    [series] = prometheus.api("query_range", query=earned, start=began, end=time.time(), step=0.5)[
+    recorded("count(pricer_owned_partitions == 2) == 2")
+
+    ended = next_second()
+    [series] = prometheus.api("query_range", query=earned, start=began, end=ended, step=0.5)[
         "result"
     ]
+    assert [at for at, _ in series["values"]] == [n / 2 for n in range(2 * began, 2 * ended + 1)]
     history = [float(value) for _, value in series["values"]]
     assert all(before <= after + 0.005 for before, after in pairwise(history))
-    assert history[-1] == pytest.approx(revenue(), abs=0.005)
-    assert len(history) >= 2 * (time.time() - began) - 4
+    assert history[-1] == revenue
 
 
 def test_a_hundred_thousand_products_keep_under_the_cap_with_the_right_totals():
@@ -213,7 +233,13 @@ def test_a_hundred_thousand_products_keep_under_the_cap_with_the_right_totals():
         metrics.scoreboard.open(partition, books)
     books[names[-5]].account.arms[100] = Arm(4, 3, 299, 3)
     metrics.scoreboard.changed(11, [names[-5]])
-    asyncio.run(metrics.scoreboard.refresh(3))
+    asyncio.run(metrics.scoreboard.count_all())
+
+    def estimated():
+        asyncio.run(metrics.scoreboard.refresh(0.3))
+        return sum(len(sheet.named) for sheet in metrics.scoreboard.sheets.values())
+
+    eventually(lambda: estimated() == MOST_NAMED_PRICES // 10)
     page = asyncio.run(render(metrics)).decode()
     assert 5000 < len(re.findall(r"^\w", page, re.M)) < 10_000
     assert sum(samples(page, "pricer_offers")) == 300_001

@@ -1,5 +1,7 @@
 """Replay's work with real topics."""
 
+import json
+
 import pytest
 
 from pricer.times import wall_clock
@@ -22,8 +24,12 @@ def test_the_pricers_own_log_reproduces_status(live):
     halfway = wall_clock()
     returning = [{"id": id, "product": "palm", "buyer": "ann"} for id in "aab"]
     live.send(live.topics.arrivals, *returning, key=None)
+    live.quotes(503)  # an outcome waits only one short window for its arrival
     live.send(live.topics.outcomes, {"id": "b", "product": "palm", "result": "bought", "paid": 99})
     live.json(*"traffic --buyers 300 --rate 2000 --silent 0.5".split())
+    # Silence can settle every offer before the last purchases are read.
+    topics = live.topics.arrivals, live.topics.outcomes, live.topics.inbox
+    live.settled(sum(len(live.records(topic)) for topic in topics))
     eventually(lambda: sum(p["offers"] for p in live.status()["products"]) == 801)
 
     status = comparable(live.status())
@@ -53,19 +59,25 @@ def test_a_warm_start_reaches_the_workers_once(live):
     assert (palm["offers"], palm["best_price"] >= 159) == (0, True)
 
 
-@pytest.mark.parametrize("speed", ["20", "inf"])
-def test_a_rehearsal_stays_out_of_production(live, speed):
+@pytest.mark.parametrize(("speed", "due"), [(72_000, 40), ("inf", 41)])
+def test_a_rehearsal_keeps_its_pace_and_stays_out_of_production(live, speed, due):
+    """At 72,000 times the pace, 40 buyers come in two seconds, and the last is hours away."""
     production = live.settings.namespace
     live.variables["PRICER_TOPIC_NAMES"] = f"arrivals={production}-views"
     live.worker()
     live.worker("--namespace", f"{production}-rehearsal", "--topic-names", "")
-    rows = "".join(f"palm,{100 + n},{1_700_000_000 + n}\n" for n in range(41))
+    hours = [*range(40), 200_000]
+    rows = "".join(f"palm,{130 + n},{1_000_000_000 + 3600 * at}\n" for n, at in enumerate(hours))
     (log := live.folder / "log.csv").write_text(f"product,valuation,time\n{rows}")
-    [tally] = live.json("rehearse", log, "--speed", speed)["products"]
-    assert live.records(live.topics.arrivals) == []
-
+    shop = live.spawn("rehearse", log, "--speed", speed, "--json")
+    real = live.topics.arrivals
     live.variables |= {"PRICER_NAMESPACE": f"{production}-rehearsal", "PRICER_TOPIC_NAMES": ""}
-    eventually(lambda: live.status("palm")["offers"] == 41)
-    assert live.status("palm")["revenue"] == tally["revenue"]
-    times = [record.timestamp for record in live.records(live.topics.arrivals)]
-    assert speed == "inf" or max(times) - min(times) > 1000
+    live.quotes(due)
+    if speed != "inf":
+        shop.terminate()
+    eventually(lambda: shop.poll() is not None)
+    [tally] = json.load(shop.stdout)["products"]
+    assert live.records(real) == []
+    assert tally["offers"] == due
+    eventually(lambda: live.status("palm")["offers"] == due)
+    eventually(lambda: live.status("palm")["revenue"] == tally["revenue"])

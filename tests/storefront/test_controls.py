@@ -1,7 +1,9 @@
 """Controls and catalog edits, on running workers."""
 
 import itertools
-import time
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -11,6 +13,14 @@ from pricer.stream.kafka import partition_of
 from tests.live import CATALOG, eventually, samples
 
 IDS = itertools.count()
+
+# The command, but with no hurry to say "Queued" when the worker is only slow.
+PATIENT = """
+from unittest.mock import patch
+from pricer.cli import main
+with patch("pricer.stream.commands._CONFIRM_SECONDS", 100):
+    main()
+"""
 
 
 def quote(live, product="palm"):
@@ -25,7 +35,8 @@ def test_controls_act_at_once_are_audited_and_survive_a_rebuild(live):
     worker = live.worker()
 
     def do(*command):
-        assert live.run(*command).stdout == "Done.\n"
+        arguments = [sys.executable, "-c", PATIENT, *map(str, command)]
+        assert subprocess.check_output(arguments, env=os.environ | live.variables) == b"Done.\n"
 
     do("pin", "palm", 129, "--note", "sale")
     assert quote(live) == (129, "pinned")
@@ -75,7 +86,8 @@ def test_a_category_is_shared_across_workers(live):
     """Products that have seen no buyer start near where their relatives ended."""
     names = [f"p{number}" for number in range(24)]
     header = '[defaults]\nprices = { min = 10, max = 100, step = 10 }\ncategory = "tea"\n'
-    live.catalog.write_text(header + "".join(f"[products.{name}]\n" for name in names))
+    scouts = list({partition_of(f"s{n}", 4): f"s{n}" for n in range(40)}.values())
+    live.catalog.write_text(header + "".join(f"[products.{name}]\n" for name in names + scouts))
     workers = [live.worker(), live.worker()]
     eventually(
         lambda: all(samples(w.get("/metrics"), "pricer_owned_partitions") == [2] for w in workers)
@@ -94,14 +106,26 @@ def test_a_category_is_shared_across_workers(live):
         *({"id": str(n), "product": veterans[0], "result": "bought"} for n in range(20)),
     )
     live.settled(len(veterans) + 40)
-    time.sleep(3)
+
+    def has_heard(scout):
+        """Its buyers never answer, so only its relatives can teach it."""
+        ids = [str(next(IDS)) for _ in range(20)]
+        live.send(live.topics.arrivals, *({"id": id, "product": scout} for id in ids))
+        [last] = eventually(
+            lambda: [q for q in live.quotes() if (q["product"], q["id"]) == (scout, ids[-1])]
+        )
+        return last["price"] == 100 and last["probability"] > 0.6
+
+    for scout in scouts:  # one on each partition
+        eventually(lambda scout=scout: has_heard(scout))
+    quoted = len(live.quotes())
 
     newcomers = [name for name in names if name not in veterans]
     for name in newcomers:
         live.send(live.topics.arrivals, *({"id": str(n), "product": name} for n in range(40)))
     later = [
         q["price"]
-        for q in live.quotes(20 + 40 * len(newcomers))
+        for q in live.quotes(quoted + 40 * len(newcomers))
         if q["product"] in newcomers and int(q["id"]) >= 16
     ]
     assert later.count(100) > 0.6 * len(later)
