@@ -95,6 +95,14 @@ groups:
         annotations:
           summary: "A partition has no working owner, so its buyers get no quotes."
           runbook: docs/runbook.md#pricernoprogress
+      - alert: PricerCatalogRefused
+        expr: |
+          max by (job, namespace) (pricer_catalog_refused) > 0
+        for: 0m
+        labels: { severity: warning }
+        annotations:
+          summary: "A worker cannot use the catalog applied last, and keeps the one before."
+          runbook: docs/runbook.md#pricercatalogrefused
       - alert: PricerDeadLetters
         expr: |
           sum by (job, namespace, reason) (increase(pricer_dead_letters_total[10m])) > 0

@@ -264,3 +264,15 @@ tests:
     - {labels: '{alertname="PricerStaleArrivals",namespace="shop"}', value: 1}
     - {labels: '{alertname="PricerPurchasesStopped",namespace="shop"}', value: 1}
     - {labels: '{alertname="PricerDeadLetters",namespace="shop"}', value: 1}
+- name: One worker that refuses the catalog is enough
+  interval: 1m
+  input_series:
+  - {series: 'pricer_catalog_refused{job="pricer",instance="a"}', values: 0x10}
+  - {series: 'pricer_catalog_refused{job="pricer",instance="b"}', values: 0x4 1x5}
+  alert_rule_test:
+  - {eval_time: 3m, alertname: PricerCatalogRefused, exp_alerts: []}
+  - eval_time: 7m
+    alertname: PricerCatalogRefused
+    exp_alerts:
+    - exp_labels: {job: pricer, severity: warning}
+      exp_annotations: {summary: 'A worker cannot use the catalog applied last, and keeps the one before.', runbook: docs/runbook.md#pricercatalogrefused}
