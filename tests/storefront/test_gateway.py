@@ -2,11 +2,12 @@ import asyncio
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import urllib.error
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,18 @@ def call(server, path, body=None, **headers):
             return error.code, json.load(error)
 
 
+def unfinished_request(server):
+    """It takes up one place from when the gateway asks for its body."""
+    connection = socket.create_connection(("127.0.0.1", server.port))
+    head = "POST /quotes HTTP/1.1", "Host: shop", "Content-Length: 9", "Expect: 100-continue"
+    connection.sendall("\r\n".join([*head, "", ""]).encode())
+    assert b"100 Continue" in connection.recv(100)
+    return connection
+
+
 def test_quotes_outcomes_and_prices(shop):
     shop.worker()
-    server = gateway(shop, "--deadline-ms", 5000)
+    server = gateway(shop, "--deadline-ms", 10_000)
     status, quote = call(server, "/quotes", {"product": "tea", "buyer": "ann"})
     assert (status, quote["price"], quote["reason"]) == (200, 30, "policy")
     page = call(server, "/quotes", {"products": ["tea", "a/b"], "max_price": 25})[1]["quotes"]
@@ -97,12 +107,13 @@ def test_with_no_worker_buyers_get_the_list_price_and_teach_nothing(shop):
         if number % 2:
             call(server, "/outcomes", {"id": quote["id"], "product": "tea", "result": "bought"})
     assert call(server, "/quotes", {"product": "tea", "min_price": 25})[1]["price"] == 30
-    with ThreadPoolExecutor(20) as pool:
-        slow = {"product": "tea", "deadline_ms": 2000}
-        statuses = [
-            status for status, _ in pool.map(lambda _: call(server, "/quotes", slow), range(20))
-        ]
-    assert sorted(statuses) == [200] * 8 + [503] * 12
+    with ExitStack() as held:
+        for _ in range(7):
+            held.enter_context(unfinished_request(server))
+        assert call(server, "/quotes", {"product": "tea"})[0] == 200
+        held.enter_context(unfinished_request(server))
+        assert call(server, "/quotes", {"product": "tea"})[0] == 503
+    eventually(lambda: call(server, "/prices/tea")[0] == 200)
 
     worker.start()
     eventually(

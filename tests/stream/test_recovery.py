@@ -46,14 +46,31 @@ def delete_records(live, topic):
     asyncio.run(delete())
 
 
-def test_downtime_makes_no_false_refusals(live):
-    live.set_defaults(window="3s", remember="0s", stale_after="2s")
+def crash(live, step, *arrivals):
+    """A worker that dies at this step of pricing these, in one batch."""
     worker = live.worker(launcher=[sys.executable, crashing_worker.__file__])
-    live.send(live.topics.arrivals, *map(arrival, "abc"))
-    prices = [quote["price"] for quote in live.quotes(3)]
-    (worker.folder / "fault").write_text("after-commit SIGKILL")
-    live.send(live.topics.arrivals, arrival("committed but never published"))
+    (worker.folder / "fault").write_text(f"{step} SIGKILL")
+    live.send(live.topics.arrivals, *arrivals)
     worker.process.wait(120)
+    return worker
+
+
+def test_a_quote_that_a_crash_made_late_is_no_refusal(live):
+    live.set_defaults(window="1s", stale_after="2s")
+    worker = crash(live, "after-commit", arrival("committed but never published"))
+    time.sleep(2.1)
+    worker.start()
+    live.quotes(1)
+    live.settled(2)
+    all_settled(live)
+    assert live.status("palm")["offers"] == 0
+
+
+def test_downtime_makes_no_false_refusals(live):
+    live.set_defaults(window="3s", remember="0s", stale_after="1h")
+    worker = crash(live, "after-publish", *map(arrival, "abc"))
+    prices = [quote["price"] for quote in live.quotes(3)]
+    live.set_defaults(window="3s", remember="0s", stale_after="2s")
 
     time.sleep(4)
     live.send(live.topics.arrivals, *(arrival(f"unanswered {n}") for n in range(8000)))
@@ -66,8 +83,8 @@ def test_downtime_makes_no_false_refusals(live):
     )
     time.sleep(2)
     worker.start()
-    assert len(live.quotes(8004)) == 8004
-    live.settled(28_008)
+    assert len(live.quotes(8003)) == 8003
+    live.settled(28_005)
     all_settled(live)
     palm = live.status("palm")
     assert (palm["offers"], palm["sales"], palm["revenue"]) == (3, 2, sum(prices[:2]))
