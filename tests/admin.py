@@ -1,18 +1,19 @@
-"""What an operator, or an odd producer, does to Kafka. It goes through librdkafka."""
+"""What an operator, or an odd producer, does to Kafka."""
 
 import json
 from contextlib import contextmanager
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka import admin as api
 
+from pricer.stream import kafka
 from tests.live import eventually
 
 
 class Admin:
     def __init__(self, address):
-        self.options = {"bootstrap.servers": address, "log_level": 0}
-        self.client = api.AdminClient(self.options)
+        self.client = api.AdminClient({"bootstrap.servers": address, "log_level": 0})
 
     def topics(self):
         return self.client.list_topics(timeout=60).topics
@@ -53,11 +54,23 @@ class Admin:
         finally:
             _done(self.client.delete_acls([api.AclBindingFilter(*rules[1])]))
 
-    def send(self, topic, events, codec="none", **record):
-        producer = Producer(self.options | {"compression.type": codec, "linger.ms": 100})
-        for event in events:
-            producer.produce(topic, json.dumps(event), event["product"], **record)
-        assert producer.flush(60) == 0
+
+class _NotUtf8(str):
+    def encode(self, *_):
+        return b"\xff\xfe"
+
+
+async def send_with_a_bad_header(settings, topic, events, codec):
+    """In one batch, on every second record. Codecs are numbered 0 to 4."""
+    async with kafka.producer(settings) as producer:
+        batch = producer.create_batch()
+        batch._builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, 0, 1 << 20)
+        for number, event in enumerate(events):
+            headers = [(_NotUtf8("??"), b"\xff"), ("fine", None)] * (number % 2)
+            batch.append(
+                key=None, value=json.dumps(event).encode(), timestamp=None, headers=headers
+            )
+        await (await producer.send_batch(batch, topic, partition=0))
 
 
 def _done(futures):

@@ -18,6 +18,7 @@ from pricer.stream.registry import Registry
 from pricer.stream.store import open_store
 from pricer.times import wall_clock
 from scripts.servers import Redis
+from tests.admin import send_with_a_bad_header
 from tests.faults import crashing_worker
 from tests.faults.deployment import until
 
@@ -171,9 +172,8 @@ class Faults:
 
     async def bad_header(self):
         arrivals = [{"id": str(next(self.live.shop.ids)), "product": "p0"} for _ in range(20)]
-        codec = self.random.choice(["none", "gzip", "lz4"])
-        send = partial(self.live.admin.send, self.topics.arrivals, arrivals, codec)
-        await asyncio.to_thread(send, headers=[(b"\xff\xfe", b"x")])
+        codec = self.random.randrange(5)
+        await send_with_a_bad_header(self.live.settings, self.topics.arrivals, arrivals, codec)
 
     async def jump_clock(self):
         process = self.random.choice(self.workers).process

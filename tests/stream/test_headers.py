@@ -1,5 +1,6 @@
 """A header name that is not UTF-8 stops no reader, and its record still counts."""
 
+import asyncio
 from types import SimpleNamespace
 
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
@@ -8,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pricer.stream.kafka.headers import mend_response
+from tests.admin import send_with_a_bad_header
 from tests.live import arrival, eventually, outcome
 
-BAD = [(b"\xff\xfe", b"\xff"), ("fine", None)]
 BYTES = st.none() | st.binary(max_size=200)
 HEADERS = st.lists(st.tuples(st.text(max_size=5), BYTES), max_size=3)
 BATCHES = st.tuples(st.integers(0, 4), st.lists(st.tuples(BYTES, BYTES, HEADERS), min_size=1))
@@ -40,15 +41,18 @@ def test_mending_changes_nothing_but_header_names(batches, cut_short_at):
 
 
 def test_on_every_topic_and_with_every_compression(live):
-    worker, codecs = live.worker(), ["none", "gzip", "snappy", "lz4", "zstd"]
-    for codec in codecs:
+    def send(topic, events, codec):
+        asyncio.run(send_with_a_bad_header(live.settings, topic, events, codec))
+
+    worker = live.worker()
+    for codec in range(5):
         ids = [f"{codec} {n}" for n in range(20)]
-        live.admin.send(live.topics.arrivals, map(arrival, ids), codec, headers=BAD)
-        live.admin.send(live.topics.outcomes, map(outcome, ids), codec, headers=BAD)
+        send(live.topics.arrivals, map(arrival, ids), codec)
+        send(live.topics.outcomes, map(outcome, ids), codec)
     for topic in (live.topics.inbox, live.topics.quotes, live.topics.dead_letters):
-        live.admin.send(topic, [arrival("foreign")], headers=BAD)
+        send(topic, [arrival("foreign")] * 2, 0)
     eventually(lambda: live.status("palm")["sales"] == 100)
-    eventually(lambda: live.json("dead-letters")["reasons"] == {"invalid": 1})
+    eventually(lambda: live.json("dead-letters")["reasons"] == {"invalid": 2})
     assert worker.terminate() == 0
     live.json("rebuild", "--replace")
     assert live.status("palm")["sales"] == 100
