@@ -28,10 +28,13 @@ class Admin:
         _done(self.client.create_topics([api.NewTopic(topic, partitions, replicas, config=config)]))
         eventually(lambda: topic in self.topics())
 
-    def make_again(self, topic):
-        partitions = self.topics()[topic].partitions
+    def delete(self, topic):
         _done(self.client.delete_topics([topic]))
         eventually(lambda: topic not in self.topics())
+
+    def make_again(self, topic):
+        partitions = self.topics()[topic].partitions
+        self.delete(topic)
         try:
             self.create(topic, len(partitions), len(partitions[0].replicas))
         except KafkaException as error:  # a worker that restarted may have been quicker

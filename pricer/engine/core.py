@@ -33,6 +33,7 @@ from pricer.events import (
 
 # Products with no traffic are announced a few at a time, so that quotes never wait long.
 _IDLE_ANNOUNCEMENTS = 64
+_BACKLOG = 5000  # milliseconds by which some partition is behind
 
 
 @dataclass(slots=True)
@@ -103,7 +104,7 @@ class Engine:
             self._quote(batch.arrivals)
         for overtaking in self._join(early) if batch.arrivals and early else early:
             self._wait(*overtaking)
-        for waiting in self.books.waiting.take_excess():
+        for waiting in self.books.waiting.take_excess(progress.clock > progress.horizon + _BACKLOG):
             message = "no quote has this id, and too many outcomes are waiting for their arrivals"
             self._reject(waiting.source, "unknown_id", message)
         if batch.watermark > progress.watermark or batch.horizon > progress.horizon:

@@ -9,6 +9,7 @@ from pricer.engine.state import Inputs, Waiting
 from pricer.events import Envelope
 
 MOST_WAITING_BYTES = 10_000_000  # in a live partition
+_IN_A_BACKLOG = 10  # times as many, since their arrivals may yet be re-routed here
 
 _OVERHEAD = 800  # bytes of memory for each, beside its record
 
@@ -18,6 +19,7 @@ class WaitingRoom:
         self.queues = queues  # by quote key, oldest first
         self._inputs = inputs
         self._touched: dict[int, None] = {}  # in order, as a new owner will find them
+        self._most_bytes = most_bytes
         self._room = most_bytes - sum(_size(w.source) for queue in queues.values() for w in queue)
 
     def add(self, key: int, waiting: Waiting) -> None:
@@ -44,11 +46,12 @@ class WaitingRoom:
         overdue = [key for key, queue in self.queues.items() if queue[-1].deadline <= horizon]
         return [waiting for key in overdue for waiting in self.take(key)]
 
-    def take_excess(self) -> list[Waiting]:
+    def take_excess(self, in_a_backlog: bool) -> list[Waiting]:
         """The oldest, so that a flood cannot shut out an outcome whose arrival is on its way."""
         excess: list[Waiting] = []
-        for key in list(self.queues) if self._room < 0 else ():
-            if self._room >= 0:
+        least = (1 - _IN_A_BACKLOG) * self._most_bytes if in_a_backlog else 0
+        for key in list(self.queues) if self._room < least else ():
+            if self._room >= least:
                 break
             excess += self.take(key)
         return excess

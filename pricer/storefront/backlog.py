@@ -8,6 +8,8 @@ from functools import partial
 from itertools import islice, zip_longest
 from typing import Any
 
+from aiokafka.errors import MessageSizeTooLargeError
+
 from pricer.stream.outages import Outages
 from pricer.stream.publisher import Message, publish
 
@@ -62,5 +64,14 @@ class Backlog:
         parcels: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
         for topic, partition, message in events:
             parcels[topic, partition].append(message)
-        sends = (partial(publish, self._producer, [(*to, sent)]) for to, sent in parcels.items())
+        sends = (partial(self._publish, *to, sent) for to, sent in parcels.items())
         await asyncio.gather(*(self._outages.retry("write to Kafka", send) for send in sends))
+
+    async def _publish(self, topic: str, partition: int, messages: list[Message]) -> None:
+        try:
+            await publish(self._producer, [(topic, partition, messages)])
+        except MessageSizeTooLargeError:
+            if not (half := len(messages) // 2):
+                return self._outages.warn("too large", f"{topic} refuses an event as too large.")
+            await self._publish(topic, partition, messages[:half])
+            await self._publish(topic, partition, messages[half:])

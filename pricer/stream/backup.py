@@ -6,13 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Struct, field, json
 
 from pricer.engine.account import Account
 from pricer.engine.archive import Segment
 from pricer.engine.state import Entry, Progress, Snapshot
 from pricer.engine.ticket import Ticket
 from pricer.errors import InputError, ServiceError
+from pricer.stream.bookmarks import Bookmarks
 from pricer.stream.outbox import Outbox
 from pricer.stream.registry import AuditRecord, Registry
 from pricer.stream.store import FORMAT, Layout, Offsets, Store, Stored
@@ -40,7 +41,7 @@ class Partition(_Line):
     offsets: Offsets
     progress: Progress
     outbox: Outbox
-    topic_ids: dict[str, str] = {}
+    bookmarks: Bookmarks = field(default_factory=Bookmarks)
 
 
 class Product(_Line):
@@ -97,7 +98,7 @@ async def _lines(store: Store, layout: Layout) -> AsyncIterator[_Line]:
         stored = await store.load(number)
         state, outbox = stored.snapshot, Outbox.unpack(stored.outbox)
         for line in chain(
-            [Partition(number, stored.offsets, state.progress, outbox, stored.topic_ids)],
+            [Partition(number, stored.offsets, state.progress, outbox, stored.bookmarks)],
             (Product(*named) for named in state.accounts.items()),
             (Archived([*map(segment.ticket, range(len(segment)))]) for segment in state.archive),
             map(Journal, state.journal),
@@ -139,7 +140,7 @@ def _parse(texts: Iterable[bytes]) -> Export:
                 journal = []
                 snapshot = Snapshot(line.progress, journal=journal)
                 partitions.append(
-                    Stored(0, line.offsets, snapshot, line.outbox.pack(), line.topic_ids)
+                    Stored(0, line.offsets, snapshot, line.outbox.pack(), line.bookmarks)
                 )
             case Product() if partitions:
                 partitions[-1].snapshot.accounts[line.name] = line.account

@@ -1,7 +1,7 @@
 -- Stores one batch of one partition, or nothing. A script cannot roll back, so it checks first.
 local head, products, journal, archive, outbox = unpack(KEYS)
 local owner, sequence, offsets, progress, outputs, entry, restarts_journal, segment, dropped,
-  topic_ids = unpack(ARGV, 1, 10)
+  bookmarks = unpack(ARGV, 1, 10)
 
 local stored = redis.call('HMGET', head, 'owner', 'sequence')
 if stored[1] ~= owner then return 0 end
@@ -19,7 +19,7 @@ end
 
 -- Redis tests its memory limit only at a script's first write, and only if that write can grow.
 redis.call('HSET', head, 'sequence', sequence, 'offsets', offsets, 'progress', progress,
-  'topic_ids', topic_ids)
+  'bookmarks', bookmarks)
 for first = 11, #ARGV, 1000 do
   redis.call('HSET', products, unpack(ARGV, first, math.min(first + 999, #ARGV)))
 end

@@ -52,7 +52,7 @@ class Partition:
     def __init__(
         self, number: int, context: Context, claim: Claim, engine: Engine, offsets: Offsets
     ) -> None:
-        self.number, self.engine, self.topic_ids = number, engine, claim.topic_ids
+        self.number, self.engine, self.bookmarks = number, engine, claim.bookmarks
         self.probes: deque[Probe] = deque()
         self.holds_outcomes = False  # until their arrivals have been read
         self._context, self._claim = context, claim
@@ -64,9 +64,9 @@ class Partition:
     @classmethod
     async def take_over(cls, number: int, context: Context) -> "Partition":
         services, catalog = context.services, context.catalog
-        claim, stored = await services.store.claim(number, await services.topic_ids())
+        claim, stored = await services.store.claim(number)
         offsets = await recovery.resume_offsets(
-            services, number, stored, claim.topic_ids, number in context.forgiven
+            services, number, stored, number in context.forgiven
         )
         outbox, clock = Outbox.unpack(stored.outbox), stored.snapshot.progress.clock
         quotes = services.topics.quotes
@@ -178,6 +178,8 @@ class Partition:
                     records, self.holds_outcomes = records[:fitting], True
             if topic == self._topics.arrivals and records:
                 self._bound_times(records, now)
+            if records:
+                self.bookmarks.note(records[-1])
             intake.read(topic, records)
         return intake, offsets
 

@@ -13,6 +13,7 @@ from pricer.errors import ServiceError
 from pricer.events import Source
 from pricer.stream import kafka, recovery
 from pricer.stream.backup import Export, import_state
+from pricer.stream.bookmarks import Bookmarks
 from pricer.stream.clock import JUMP
 from pricer.stream.dead_letters import Identity, Letter, identity, read_letters
 from pricer.stream.history import read_history
@@ -35,8 +36,8 @@ async def rebuild(
     export = export or Export(layout, [Stored(0, {}, Snapshot(), b"") for _ in range(count)])
     ids = await services.topic_ids()
     for number, stored in enumerate(export.partitions):
-        for topic, id in stored.topic_ids.items():
-            if ids.get(topic, id) != id:
+        for topic, id in stored.bookmarks.ids.items():
+            if ids.get(topic, id) != id and topic in (*topics.inputs, topics.quotes):
                 raise ServiceError(f"There is a gap: {topic} was made again after the export.")
         stored.offsets = {t: stored.offsets.get(t, 0) for t in (*topics.inputs, topics.quotes)}
         wanted = {TopicPartition(topic, number): at for topic, at in stored.offsets.items()}
@@ -84,7 +85,8 @@ async def _rebuild_partition(
     services: Services, catalog: Catalog, number: int, past: _Past
 ) -> Counter[str]:
     topics = services.topics
-    claim, stored = await services.store.claim(number, await services.topic_ids())
+    claim, stored = await services.store.claim(number)
+    claim.bookmarks = Bookmarks(await services.topic_ids())
     starts, clock = stored.offsets, stored.snapshot.progress.clock
     outbox = Outbox.unpack(stored.outbox)
     await recovery.finish_outbox(services, catalog, number, outbox, starts[topics.quotes], clock)

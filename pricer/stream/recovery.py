@@ -11,14 +11,12 @@ from msgspec import json
 from pricer.catalog import Catalog
 from pricer.errors import ServiceError
 from pricer.events import Outcome, Quote, Source
+from pricer.stream.bookmarks import digest
 from pricer.stream.intake import quotes_in, to_inbox
-from pricer.stream.kafka.topic_ids import TopicIds
 from pricer.stream.outbox import Outbox
 from pricer.stream.services import Services
 from pricer.stream.store import Offsets, Stored
-from pricer.times import wall_clock
 
-_LEEWAY = 600_000  # milliseconds, for a producer's slow clock
 _MADE_AGAIN = (
     "%s was deleted and made again, so partition %d is read from its start. "
     "Any records that the old topic held from offset %d on are lost."
@@ -47,9 +45,9 @@ class LostState(ServiceError):
 class CopiedInput(ServiceError):
     def __init__(self, tp: TopicPartition, offset: int) -> None:
         super().__init__(
-            f"{tp.topic} is not the topic that was read before, yet it holds old records, as a "
-            f"copy from another cluster would. If its offsets are the same ({offset} is next in "
-            f"partition {tp.partition}), start once with --accept-loss."
+            f"{tp.topic} was made again, and seems to be a copy with other offsets: a recent "
+            f"record from partition {tp.partition} is now at {offset}. To go on from there, start "
+            "once with --accept-loss."
         )
 
 
@@ -61,22 +59,30 @@ async def check_in_log(services: Services, offsets: Mapping[TopicPartition, int]
 
 
 async def resume_offsets(
-    services: Services, number: int, stored: Stored, ids: TopicIds, accept_loss: bool
+    services: Services, number: int, stored: Stored, accept_loss: bool
 ) -> Offsets:
-    """Where to go on reading, and where the outbox's quotes begin. Refuses if anything is lost."""
+    """Where to go on reading, and where the outbox's quotes begin. Refuses if anything is lost.
+
+    It brings the stored bookmarks up to date.
+    """
     inputs, quotes = services.inputs(number), TopicPartition(services.topics.quotes, number)
     ranges = await services.ranges([*inputs, quotes])
+    ids = await services.topic_ids()
     told = await services.group_offsets(inputs, ids)
     offsets = {tp.topic: stored.offsets.get(tp.topic, start) for tp, (start, _) in ranges.items()}
-    for tp, (start, _) in ranges.items():
-        if stored.topic_ids.get(tp.topic, id := ids.get(tp.topic)) == id or id is None:
-            continue
-        if not await _is_a_copy(services, tp, stored.snapshot.progress.watermark):
-            log.warning(_MADE_AGAIN, tp.topic, number, offsets[tp.topic])
-            offsets[tp.topic] = start
+    marks = stored.bookmarks
+    for tp in inputs:
+        if marks.ids.get(tp.topic, id := ids.get(tp.topic)) != id and id:
+            offsets[tp.topic] = await _resume_in_new_topic(services, tp, stored, accept_loss)
             told.pop(tp, None)
-        elif not accept_loss:
-            raise CopiedInput(tp, offsets[tp.topic])
+        if tp.topic not in marks.last_read and offsets[tp.topic] > ranges[tp][0]:
+            async with aclosing(services.read(tp, offsets[tp.topic] - 1)) as fetches:
+                for record in (await anext(fetches, []))[:1]:
+                    marks.note(record)
+    if marks.ids.get(prices := services.topics.prices, ids.get(prices)) != ids.get(prices):
+        for account in stored.snapshot.accounts.values():
+            account.announced = 0
+    marks.ids |= ids
     start, end = ranges[quotes]
     offsets[quotes.topic] = (
         offsets[quotes.topic] if start <= offsets[quotes.topic] <= end else start
@@ -100,13 +106,26 @@ async def resume_offsets(
     return offsets
 
 
-async def _is_a_copy(services: Services, tp: TopicPartition, watermark: int) -> bool:
-    """Whether it starts well before the time up to which its namesake was read."""
-    async with aclosing(services.read(tp, 0)) as fetches:
-        async for records in fetches:
-            if records:
-                return 0 < (records[0].timestamp or 0) < min(watermark, wall_clock()) - _LEEWAY
-    return False
+async def _resume_in_new_topic(
+    services: Services, tp: TopicPartition, stored: Stored, accept_loss: bool
+) -> int:
+    """It has taken the name of the one that was read. A copy holds the last record read."""
+    last = stored.bookmarks.last_read.pop(tp.topic, (None, None))
+    offset, wanted = stored.bookmarks.confirmed.pop(tp.topic, last)
+    copies: list[int] = []
+    for start in () if offset is None else (offset, 0):
+        async with aclosing(services.read(tp, start)) as fetches:
+            async for records in fetches:
+                if copies := [record.offset for record in records if digest(record) == wanted]:
+                    break
+        if offset in copies:
+            return stored.offsets[tp.topic]
+    if not copies:
+        log.warning(_MADE_AGAIN, tp.topic, tp.partition, stored.offsets.get(tp.topic, 0))
+        return (await services.ranges([tp]))[tp][0]
+    if not accept_loss:
+        raise CopiedInput(tp, copies[0])
+    return copies[0] + 1
 
 
 async def published(

@@ -14,6 +14,7 @@ from msgspec import Struct, json
 from pricer.catalog import Catalog, parse_catalog
 from pricer.engine.core import Engine
 from pricer.errors import InputError
+from pricer.policies import POLICIES
 from pricer.stream.store import Store
 from pricer.times import rfc3339, wall_clock
 
@@ -110,7 +111,7 @@ class Registry:
         if file and not is_mine and is_first:
             log.warning(_NEWER)
         try:
-            catalog = _tried_out(file if file and is_mine else _load(document))
+            catalog = tried_out(file if file and is_mine else _load(document))
         except InputError as error:
             return await self._refuse(_Refusal(digest, str(error)), last_good, file)
         await self._client.hset(self._catalog_key, "last good", document or b"")
@@ -120,11 +121,11 @@ class Registry:
 
     async def _refuse(self, refusal: _Refusal, last_good: bytes, file: Catalog | None) -> Catalog:
         try:
-            catalog = _tried_out(_load(last_good))
+            catalog = tried_out(_load(last_good))
         except InputError:
             if file is None:
                 raise InputError(f"The applied catalog cannot be used: {refusal.reason}") from None
-            catalog = _tried_out(file)
+            catalog = tried_out(file)
             await self._client.hset(self._catalog_key, "last good", json.encode(file.document))
         log.error(_REFUSED, refusal.reason)
         self.refusal = refusal.reason
@@ -172,10 +173,14 @@ def _load(document: bytes | None, prepare: Callable[[Any], Mapping[str, Any]] = 
         raise InputError(f"{type(error).__name__}: {error}") from None
 
 
-def _tried_out(catalog: Catalog) -> Catalog:
+def tried_out(catalog: Catalog) -> Catalog:
     """A policy that fails on its first plan would stop every worker, again and again."""
     engine = Engine(catalog)
-    kinds = {type(getattr(p.policy, "policy", p.policy)): p.name for p in catalog.products.values()}
+    kinds = {
+        repr(policy) if type(policy) not in POLICIES.values() else type(policy): product.name
+        for product in catalog.products.values()
+        for policy in [getattr(product.policy, "policy", product.policy)]
+    }
     for seller in filter(None, map(engine.seller, kinds.values())):
         try:
             seller.planner.draw(0)

@@ -11,9 +11,10 @@ from pricer.errors import ServiceError
 from pricer.stream.endpoints import serve
 from pricer.stream.outages import START_SECONDS, Outages, at_most, until_first
 from pricer.stream.partition import Context
-from pricer.stream.registry import Registry
+from pricer.stream.registry import Registry, tried_out
 from pricer.stream.services import open_services
 from pricer.stream.settings import Settings
+from pricer.stream.store import open_store
 from pricer.stream.worker import Worker
 
 _STOP_SECONDS = 5
@@ -37,6 +38,9 @@ async def run_worker(
     async with serve(host, port) as endpoints, AsyncExitStack() as opened:
 
         async def start() -> Worker:
+            async with open_store(settings) as store:
+                if file and not await store.layout():
+                    tried_out(file)  # a first start has no other to fall back on
             async with AsyncExitStack() as attempt:
                 services = await attempt.enter_async_context(
                     open_services(settings, currency, partitions, as_worker=True)

@@ -1,14 +1,16 @@
 """The connections that a worker's parts share."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka import TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
 
-from pricer.errors import ServiceError
+from pricer.errors import ServiceError, Unavailable
 from pricer.money import Currency
 from pricer.stream import kafka
 from pricer.stream.clock import Clock
@@ -18,6 +20,8 @@ from pricer.stream.publisher import Parcel, publish
 from pricer.stream.settings import Settings, Topics
 from pricer.stream.store import Offsets, Store, open_store
 from pricer.stream.topics import ensure_topics
+
+_GONE_SECONDS = 10  # for whoever deleted a topic to make it again, before a worker does
 
 
 @dataclass
@@ -34,11 +38,21 @@ class Services:
     prober: Any  # sees past open transactions, behind which purchases may be waiting
     outages: Outages = field(default_factory=Outages)
     _topic_ids: TopicIds = field(default_factory=dict)
+    _gone_since: float = 0
     _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def topic_ids(self) -> TopicIds:
-        """Of the topics that we keep offsets in. Raises if any has changed since the last call."""
-        found = await topic_ids(self.admin, [*self.topics.inputs, self.topics.quotes])
+        """Raises if any has changed since the last call, or has been gone for a while."""
+        try:
+            found = await topic_ids(self.admin, self.topics)
+        except UnknownTopicOrPartitionError as error:
+            self._gone_since = self._gone_since or time.monotonic()
+            if time.monotonic() > self._gone_since + _GONE_SECONDS:
+                raise ServiceError(
+                    f"{error.args[0]} was deleted. Exiting, to be restarted."
+                ) from None
+            raise Unavailable(f"Kafka has no topic {error.args[0]}.") from None
+        self._gone_since = 0
         for name, id in found.items():
             if self._topic_ids.setdefault(name, id) != id:
                 raise ServiceError(f"{name} was deleted and made again. Exiting, to be restarted.")

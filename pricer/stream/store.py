@@ -21,8 +21,8 @@ from pricer.engine.state import Changes, Entry, Inputs, Progress, Snapshot
 from pricer.errors import InputError, ServiceError, Unavailable
 from pricer.money import Currency
 from pricer.stream.accounts import from_fields, read_counts, to_fields
+from pricer.stream.bookmarks import Bookmarks
 from pricer.stream.kafka import partition_of
-from pricer.stream.kafka.topic_ids import TopicIds
 from pricer.stream.outages import at_most, explain
 from pricer.stream.settings import Settings
 
@@ -35,7 +35,7 @@ if ARGV[1] then
   redis.call('HSET', KEYS[1], 'owner', ARGV[1])
   redis.call('HSETNX', KEYS[1], 'sequence', 0)
 end
-return {redis.call('HMGET', KEYS[1], 'sequence', 'offsets', 'progress', 'topic_ids'),
+return {redis.call('HMGET', KEYS[1], 'sequence', 'offsets', 'progress', 'bookmarks'),
   redis.call('HGETALL', KEYS[2]), redis.call('LRANGE', KEYS[3], 0, -1),
   redis.call('LRANGE', KEYS[4], 0, -1), redis.call('GET', KEYS[5])}
 """
@@ -72,7 +72,7 @@ class Stored:
     offsets: Offsets
     snapshot: Snapshot
     outbox: bytes
-    topic_ids: TopicIds = field(default_factory=dict)  # of the topics that the offsets are in
+    bookmarks: Bookmarks = field(default_factory=Bookmarks)
 
 
 @asynccontextmanager
@@ -177,7 +177,7 @@ class Store:
         writes.unlink(head)
         writes.hset(head, "offsets", json.encode(stored.offsets))
         writes.hset(head, "progress", json.encode(state.progress))
-        writes.hset(head, "topic_ids", json.encode(stored.topic_ids))
+        writes.hset(head, "bookmarks", json.encode(stored.bookmarks))
         for key in (products, journal, archive):
             writes.unlink(key)
         fields = to_fields(state.accounts, state.accounts)
@@ -197,23 +197,21 @@ class Store:
         head, products, journal, archive, outbox = await self.load_script(
             self.keys(partition), owner
         )
-        sequence, offsets, progress, topic_ids = head
+        sequence, offsets, progress, bookmarks = head
         snapshot = Snapshot(
             progress=json.decode(progress or "{}", type=Progress),
             accounts=from_fields(zip(products[::2], products[1::2], strict=True)),
             archive=[msgpack.decode(segment, type=Segment) for segment in archive],
             journal=(msgpack.decode(entry, type=Entry) for entry in journal),
         )
-        read, ids = json.decode(offsets or "{}"), json.decode(topic_ids or "{}")
-        return Stored(int(sequence or 0), read, snapshot, outbox or b"", ids)
+        read, marks = json.decode(offsets or "{}"), json.decode(bookmarks or "{}", type=Bookmarks)
+        return Stored(int(sequence or 0), read, snapshot, outbox or b"", marks)
 
-    async def claim(
-        self, partition: int, topic_ids: TopicIds | None = None
-    ) -> tuple["Claim", Stored]:
+    async def claim(self, partition: int) -> tuple["Claim", Stored]:
         """Take the partition over. From here on, its earlier owner's commits fail."""
         owner = secrets.token_hex(8)
         stored = await self.load(partition, owner)
-        return Claim(self, partition, owner, stored.sequence, topic_ids or {}), stored
+        return Claim(self, partition, owner, stored.sequence, stored.bookmarks), stored
 
     async def accounts(self, partitions: int) -> dict[str, Account]:
         accounts: dict[str, Account] = {}
@@ -253,9 +251,9 @@ class Claim:
     """The right to write one partition, until someone else claims it."""
 
     def __init__(
-        self, store: Store, partition: int, owner: str, sequence: int, topic_ids: TopicIds
+        self, store: Store, partition: int, owner: str, sequence: int, bookmarks: Bookmarks
     ) -> None:
-        self.topic_ids = topic_ids
+        self.bookmarks = bookmarks
         self._store, self._keys = store, store.keys(partition)
         self._owner, self._sequence = owner, sequence
 
@@ -269,7 +267,7 @@ class Claim:
             int(changes.restarts_journal),
             msgpack.encode(changes.new_segment) if changes.new_segment else b"",
             changes.dropped_segments,
-            json.encode(self.topic_ids),
+            json.encode(self.bookmarks),
             *to_fields(changes.accounts, changes.new_periods),
         ]
         return Commit(self._sequence, fields)

@@ -102,7 +102,10 @@ class Worker:
 
     async def keep_topics_checked(self) -> None:
         while True:
+            read = [(p.bookmarks, dict(p.bookmarks.last_read)) for p in self._partitions.values()]
             await self._retry("find the topics", self._services.topic_ids)
+            for bookmarks, before_the_check in read:
+                bookmarks.confirmed = before_the_check
             self._done_at[_CHECKING] = time.monotonic()
             await asyncio.sleep(_TOPICS_SECONDS)
 
@@ -122,7 +125,7 @@ class Worker:
 
     async def tell_group(self) -> None:
         offsets = {
-            tp: (at, partition.topic_ids.get(tp.topic, ""))
+            tp: (at, partition.bookmarks.ids.get(tp.topic, ""))
             for partition in self._partitions.values()
             for tp, at in partition.positions().items()
         }

@@ -28,8 +28,11 @@ class Own(Greedy):
     pass
 
 class Broken(Greedy):
+    fails: bool = True
+
     def plan(self, evidence, state, rng):
-        raise ZeroDivisionError
+        1 / (not self.fails)
+        return super().plan(evidence, state, rng)
 """
 
 
@@ -90,6 +93,7 @@ def test_a_gateway_says_when_it_cannot_write_and_comes_back(live):
 
 
 def test_unsent_voids_cost_no_tasks_and_few_words_and_all_get_there(live, caplog):
+    live.admin.create(live.topics.outcomes, 4, max_message_bytes="70000")
     live.worker().terminate()
 
     async def visit():
@@ -161,7 +165,10 @@ def test_workers_keep_the_last_good_catalog(live, policy, why):
     eventually(lambda: "edited catalog" in worker.log())
 
     live.variables["PYTHONPATH"] = f"{shared}:{live.folder / 'operator'}"
-    live.catalog.write_text(f'[products.palm]\nprices = [5]\npolicy = "{policy}"\n')
+    sound = 'policy = "both:Broken"\noptions = { fails = false }\n'
+    live.catalog.write_text(
+        f'[products.palm]\nprices = [5]\npolicy = "{policy}"\n[products.b]\nprices = [5]\n{sound}'
+    )
     live.json("apply")
     live.variables["PYTHONPATH"] = shared
     eventually(lambda: samples(worker.get("/metrics"), "pricer_catalog_refused") == [1])
@@ -180,6 +187,15 @@ def test_workers_keep_the_last_good_catalog(live, policy, why):
     assert sell(live, "replaced")["price"] == 9
 
 
+def test_a_first_start_with_a_policy_that_fails_leaves_nothing_behind(live):
+    (live.folder / "both.py").write_text(OWN_POLICY)
+    live.set_defaults(policy="both:Broken")
+    live.variables["PYTHONPATH"] = str(live.folder)
+    done = live.run("worker")
+    assert (done.returncode, "ZeroDivisionError" in done.stderr) == (2, True)
+    assert live.topics.arrivals not in live.admin.topics()
+
+
 def test_only_the_workers_need_a_policys_module(live):
     (live.folder / "own.py").write_text(OWN_POLICY)
     live.set_defaults(policy="own:Own")
@@ -189,11 +205,11 @@ def test_only_the_workers_need_a_policys_module(live):
     assert live.run("pin", "palm", 129).stdout == "Done.\n"
 
 
-def queue(live, topic, events):
+def queue(live, topic, events, astray=0):
     async def send():
         messages = [(b"palm", json.dumps(event).encode(), []) for event in events]
         async with kafka.producer(live.settings, enable_idempotence=True) as producer:
-            await publish(producer, [(topic, partition_of("palm", 4), messages)])
+            await publish(producer, [(topic, (partition_of("palm", 4) + astray) % 4, messages)])
 
     asyncio.run(send())
 
@@ -202,19 +218,20 @@ def test_a_flood_of_unknown_ids_is_held_up_to_a_limit_and_shuts_nobody_out(live)
     live.worker()
     queue(live, live.topics.outcomes, [outcome(f"ghost {n}") for n in range(30_000)])
     live.send(live.topics.outcomes, outcome("early"))
-    inputs = live.settled(30_001)["inputs"]
-    assert 10_000 < inputs["waiting"] < 12_500
-    assert live.json("dead-letters")["reasons"] == {"unknown_id": 30_001 - inputs["waiting"]}
+    inputs = eventually(lambda: (i := live.settled(30_001)["inputs"])["waiting"] < 12_500 and i)
+    assert inputs["waiting"] > 10_000
+    refused = {"unknown_id": 30_001 - inputs["waiting"]}
+    eventually(lambda: live.json("dead-letters")["reasons"] == refused)
     live.send(live.topics.arrivals, arrival("early"))
     eventually(lambda: live.status("palm")["total_revenue"] > 0)
 
 
-def test_outcomes_in_a_backlog_are_not_refused_for_being_read_first(live):
+@pytest.mark.parametrize("astray", [0, 1])
+def test_outcomes_in_a_backlog_are_not_refused_for_being_read_first(live, astray):
     worker = live.worker()
     worker.terminate()
     ids = list(map(str, range(30_000)))
-    queue(live, live.topics.outcomes, [outcome(id) for id in ids])
-    queue(live, live.topics.arrivals, [arrival(id, padding="x" * 500) for id in ids])
+    queue(live, live.topics.outcomes, [outcome(id) for id in ids], astray)
+    queue(live, live.topics.arrivals, [arrival(id, padding="x" * 500) for id in ids], astray)
     worker.start()
-    eventually(lambda: sum(live.status()["inputs"].values()) == 60_000)
-    assert live.status()["inputs"]["applied"] == 60_000
+    assert live.settled(60_000 * (1 + astray))["inputs"]["applied"] == 60_000

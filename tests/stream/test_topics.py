@@ -1,9 +1,13 @@
 """Topics as they are found, as they are created, and as they come back."""
 
+import json
+import signal
 import socket
 
 import pytest
+import redis
 
+from pricer.stream.kafka import partition_of
 from pricer.times import wall_clock
 from scripts.servers import KafkaCluster
 from tests.admin import Admin
@@ -32,20 +36,63 @@ def test_a_topic_that_is_made_again_is_read_from_its_start(live):
     assert (done.returncode, "made again after the export" in done.stderr) == (1, True)
 
 
-def test_a_copy_of_a_topic_is_not_counted_again(live):
+def test_a_topic_that_is_made_again_and_refilled_under_a_worker_loses_nothing(live):
+    worker = live.worker()
+    live.send(live.topics.arrivals, *(arrival(str(n)) for n in range(60)))
+    live.send(live.topics.outcomes, *(outcome(str(n)) for n in range(10)))
+    with redis.Redis.from_url(live.settings.redis) as client:
+        head = f"{live.settings.namespace}:{{{partition_of('palm', 4)}}}:head"
+        eventually(
+            lambda: (
+                live.topics.outcomes
+                in json.loads(client.hget(head, "bookmarks") or "{}").get("confirmed", ())
+            )
+        )
+    live.settled(70)
+    worker.process.send_signal(signal.SIGSTOP)
+    live.admin.make_again(live.topics.outcomes)
+    live.send(live.topics.outcomes, *(outcome(str(n)) for n in range(10, 60)))
+    worker.process.send_signal(signal.SIGCONT)
+    assert worker.process.wait(120) == 1
+    worker.start()
+    eventually(lambda: live.status("palm")["sales"] == 60)
+
+
+def test_old_timestamps_do_not_make_a_new_topic_a_copy(live):
     worker = live.worker()
     live.send(live.topics.outcomes, outcome("a"), outcome("b"))
     live.settled(2)
-    live.read_up_to(wall_clock())
     worker.terminate()
     live.admin.make_again(live.topics.outcomes)
-    live.send(live.topics.outcomes, *map(outcome, "abc"), timestamp_ms=wall_clock() - 86_400_000)
+    live.send(live.topics.outcomes, *map(outcome, "cde"), timestamp_ms=wall_clock() - 86_400_000)
+    worker.start()
+    live.settled(5)
 
-    done = live.run("worker")
-    assert (done.returncode, "copy from another cluster" in done.stderr) == (1, True)
-    live.worker("--accept-loss")
+
+@pytest.mark.parametrize("copied", ["abc", "bc"])
+def test_a_copy_of_a_topic_is_not_counted_again(live, copied):
+    worker = live.worker()
+    live.send(live.topics.outcomes, outcome("a"), outcome("b"))
+    live.settled(2)
+    worker.terminate()
+    live.admin.make_again(live.topics.outcomes)
+    live.send(live.topics.outcomes, *map(outcome, copied))
+    if has_moved := copied != "abc":
+        done = live.run("worker")
+        assert (done.returncode, "a copy with other offsets" in done.stderr) == (1, True)
+    live.worker(*["--accept-loss"] * has_moved)
     live.read_up_to(wall_clock())
     assert sum(live.status()["inputs"].values()) == 3
+
+
+def test_a_deleted_topic_is_named_and_comes_back_with_every_price(live):
+    worker = live.worker()
+    eventually(lambda: len(live.records(live.topics.prices)) == 2)
+    live.admin.delete(live.topics.prices)
+    assert worker.process.wait(120) == 1
+    assert f"{live.topics.prices} was deleted" in worker.log()
+    worker.start()
+    eventually(lambda: len(live.records(live.topics.prices)) == 2)
 
 
 @pytest.mark.parametrize("skew", [-45_000, 45_000, None])
