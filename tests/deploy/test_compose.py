@@ -131,10 +131,11 @@ def test_the_kubernetes_arguments_and_probes_work(live, role):
     deployment = next(yaml.safe_load_all((ROOT / f"deploy/kubernetes/{role}.yaml").read_text()))
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     [port], [mount] = container["ports"], container["volumeMounts"]
+    path = "/alive" if role == "gateway" else "/health"  # with no Kafka, it still has list prices
     for probe in ("readinessProbe", "livenessProbe"):
-        assert container[probe]["httpGet"] == {"path": "/health", "port": port["name"]}
+        assert container[probe]["httpGet"] == {"path": path, "port": port["name"]}
     probe = (
-        f"import urllib.request as r; r.urlopen('http://127.0.0.1:{port['containerPort']}/health')"
+        f"import urllib.request as r; r.urlopen('http://127.0.0.1:{port['containerPort']}{path}')"
     )
     service = {
         "build": ".",
