@@ -21,10 +21,12 @@ import numpy as np
 import psutil
 from msgspec import json
 
-from pricer.catalog_file import load_catalog
+from benchmarks.deployment import own_settings
+from pricer.catalog.file import load_catalog
+from pricer.partitions import partition_of
+from pricer.settings import Settings
 from pricer.stream import kafka
 from pricer.stream.publisher import publish
-from pricer.stream.settings import Settings
 from pricer.stream.status import read_status
 from pricer.stream.topics import ensure_topics
 
@@ -60,7 +62,7 @@ class Shop:
         by_partition = defaultdict(list)
         for event in events:
             message = event["product"].encode(), json.encode(event), []
-            by_partition[kafka.partition_of(event["product"], PARTITIONS)].append(message)
+            by_partition[partition_of(event["product"], PARTITIONS)].append(message)
         size = self.options.producer_batch
         parcels = [
             (topic, partition, messages[start : start + size])
@@ -132,6 +134,8 @@ def write_catalog(path, options):
     prices = np.linspace(10, 48, options.prices).round(2).tolist()
     settings = "".join(f"{line}\n" for line in options.set)
     products = "".join(f"[products.p{number}]\n" for number in range(options.products))
+    if options.distinct:
+        products = "".join(own_settings(options.products, options.prices))
     path.write_text(f"[defaults]\nprices = {prices}\n{settings}{products}")
 
 
@@ -166,8 +170,8 @@ def running(name, settings, catalog, count):
 async def all_learned(settings, catalog, offers):
     async with asyncio.timeout(60):
         while True:
-            accounts = (await read_status(settings, catalog)).accounts.values()
-            if sum(each.learned for account in accounts for each in account.family()) == offers:
+            states = (await read_status(settings, catalog)).states.values()
+            if sum(each.learned for state in states for each in state.family()) == offers:
                 return
             await asyncio.sleep(0.3)
 
@@ -207,6 +211,7 @@ def parser():
     )
     parser.add_argument("--products", type=int, default=100)
     parser.add_argument("--prices", type=int, default=20)
+    parser.add_argument("--distinct", action="store_true", help="each has its own cost and prices")
     parser.add_argument("--skew", type=float, default=0, help="Zipf exponent of the traffic")
     parser.add_argument("--round", type=int, default=100_000, help="arrivals in a round")
     parser.add_argument("--rounds", type=int, default=10)

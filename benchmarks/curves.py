@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import json
 from scipy import stats
 
-from pricer.offline.curves import Curve, read_curves
+from pricer.evaluate.curves import Curve, read_curves
 
 KINDS = ("smooth", "segments", "cliffs", "smooth", "rough")
 LISTS = ("narrow", "wide", "narrow", "ladder", "narrow", "wide", "ladder", "narrow", "missed")

@@ -6,6 +6,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from tests.live import Live
 
 
@@ -26,6 +28,15 @@ def list_products(live, count, *defaults):
         *defaults,
     ]
     live.catalog.write_text("\n".join([*lines, *(f"[products.p{n}]" for n in range(count))]))
+
+
+def own_settings(count, prices):
+    """Tables for products that each have their own cost and price list."""
+    rng = np.random.default_rng(0)
+    for number in range(count):
+        low, high = rng.uniform(8, 12), rng.uniform(36, 60)
+        listed = np.linspace(low, high, prices).round(2).tolist()
+        yield f"[products.p{number}]\nprices = {listed}\ncost = {low * rng.uniform(0, 0.6):.2f}\n"
 
 
 async def timed_quote(shop, product, deadline):

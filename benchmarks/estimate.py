@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.curves import add_curve_options, chosen_curves
 from pricer.demand.estimate import Part, estimate
 from pricer.demand.shifts import eras
-from pricer.offline.simulator import random_buyers, simulate
+from pricer.evaluate.simulator import random_buyers, simulate
 from pricer.policies.auto import Auto
 from pricer.policies.base import FOR_GOOD, Plan, Policy
 from pricer.policies.thompson import Thompson
@@ -34,7 +34,7 @@ def errors(policy, curve, runs, buyers, seed):
     truth = (prices * demand).max()
     ranges = [
         estimate(
-            [Part(era, era, share) for era, share in eras(found.row(n))], [True] * len(prices)
+            [Part(era, era, share) for era, share in eras(found[n])], [True] * len(prices)
         ).revenue
         for n in range(runs)
     ]

@@ -14,6 +14,7 @@ import uvloop
 from msgspec import json
 
 from benchmarks.deployment import deployment, list_products
+from pricer.partitions import partition_of
 from pricer.stream import kafka
 from scripts.workers import Worker
 
@@ -56,7 +57,7 @@ async def through_kafka(live, rate):
 
         async def send(topic, event):
             await producer.send(
-                topic, json.encode(event), partition=kafka.partition_of(event["product"], 12)
+                topic, json.encode(event), partition=partition_of(event["product"], 12)
             )
 
         async def ask(number):

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.curves import add_curve_options, chosen_curves
-from pricer.offline.comparison import Trial, compare, read_policy
-from pricer.offline.curves import Curve
-from pricer.offline.world import Weather
+from pricer.evaluate.comparison import Trial, compare, read_policy
+from pricer.evaluate.curves import Curve
+from pricer.evaluate.world import Weather
 from pricer.policies.shelf import ChangeLimits
 
 STEADFAST = "auto(adapt=false)"

@@ -16,11 +16,11 @@ import numpy as np
 import psutil
 
 from benchmarks.deployment import deployment, list_products
-from pricer.catalog_file import load_catalog
-from pricer.engine.core import Batch, Engine
-from pricer.events import Arrival, Outcome, Source
-from pricer.stream.kafka import partition_of
-from pricer.stream.store import open_store
+from pricer.catalog.file import load_catalog
+from pricer.engine.step import Batch, Engine
+from pricer.events import Arrival, Outcome, Record
+from pricer.partitions import partition_of
+from pricer.storage.store import open_store
 
 PARTITIONS, STEP = 12, 12_000
 
@@ -29,29 +29,43 @@ async def main(live, options):
     catalog, rng, me = load_catalog(live.catalog), np.random.default_rng(0), psutil.Process()
     gc.disable()
     async with open_store(live.settings) as store:
-        held, stored = me.memory_info().rss, (await store.client.info("memory"))["used_memory"]
+
+        async def sizes():
+            return np.array(
+                [me.memory_info().rss, (await store.client.info("memory"))["used_memory"]]
+            )
+
+        began = halfway = await sizes()
         claims = [(await store.claim(number))[0] for number in range(PARTITIONS)]
-        engines = [Engine(catalog, announces=False) for _ in claims]
+        engines = [Engine(catalog) for _ in claims]
         for first in range(0, options.quotes, STEP):
+            if first <= options.quotes // 2 < first + STEP:
+                halfway, rest = await sizes(), options.quotes - first
             now = 1_800_000_000_000 + first * 1000 // options.rate
-            sent, arrivals = Source(timestamp=now), defaultdict(list)
+            sent, arrivals = Record(timestamp=now), defaultdict(list)
             for number in rng.integers(options.products, size=STEP).tolist():
                 id, product = str(uuid.uuid4()), f"p{number}"
                 arrival = Arrival(id, product, buyer=id if options.buyers else None)
                 arrivals[partition_of(product, PARTITIONS)].append((arrival, sent))
             for number, engine in enumerate(engines):
                 bought = [
-                    (Outcome(a.id, a.product, "bought"), sent) for a, _ in arrivals[number][::10]
+                    (Outcome(a.id, a.product, "bought"), sent)
+                    for a, _ in arrivals[number][::10]
+                    if not options.silent
                 ]
-                _, changes = engine.step(Batch(now, arrivals[number], bought, now, now))
+                engine.step(Batch(now, arrivals[number], bought, now, now))
+                changes = engine.products.take_changes()
                 await claims[number].commit(claims[number].prepare(changes, {}, b""))
-        stored = (await store.client.info("memory"))["used_memory"] - stored
-        whole = me.memory_info().rss
-        print(
-            f"{options.quotes:,} quotes of {options.products:,} products: "
-            f"worker {whole / 1e6:,.0f} MB ({(whole - held) / options.quotes:.0f} bytes a quote), "
-            f"Redis {stored / 1e6:,.0f} MB ({stored / options.quotes:.0f} bytes a quote)"
-        )
+        whole = await sizes()
+        mean, further = (whole - began) / options.quotes, (whole - halfway) / rest
+        print(f"{options.quotes:,} quotes of {options.products:,} products")
+        for name, total, *each in zip(
+            ("Worker", "Redis"), (whole[0], whole[1] - began[1]), mean, further, strict=True
+        ):
+            print(
+                f"{name:6} {total / 1e6:5,.0f} MB, {each[0]:.0f} bytes a quote,",
+                f"{each[1]:.0f} late on",
+            )
         began = time.perf_counter()
         Engine(catalog, (await store.claim(0))[1].snapshot)
         print(f"One partition loads in {time.perf_counter() - began:.2f} s")
@@ -65,6 +79,7 @@ if __name__ == "__main__":
     parser.add_argument("--products", type=int, default=100)
     parser.add_argument("--rate", type=int, default=200, help="arrivals a second")
     parser.add_argument("--buyers", action="store_true", help="a new buyer id on every arrival")
+    parser.add_argument("--silent", action="store_true", help="nobody buys, not one in ten")
     options = parser.parse_args()
     with deployment() as live:
         list_products(live, options.products)

@@ -13,11 +13,11 @@ import polars as pl
 
 from benchmarks.curves import add_curve_options, chosen_curves
 from pricer import Pricer
-from pricer.offline.logs.read import read_log
-from pricer.offline.logs.table import Dialect
-from pricer.offline.replay.analysis import analyse
-from pricer.offline.replay.answer import Question
-from pricer.offline.simulator import random_buyers, simulate
+from pricer.evaluate.replay.analysis import analyse
+from pricer.evaluate.replay.answer import Question
+from pricer.evaluate.simulator import random_buyers, simulate
+from pricer.logs.read import read_log
+from pricer.logs.table import Dialect
 from pricer.policies import make_policy
 
 LOGGERS = ("uniform", "skewed", "auto")

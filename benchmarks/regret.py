@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.curves import add_curve_options, chosen_curves
 from benchmarks.peers import PEERS
 from pricer import Pricer
-from pricer.offline.simulator import simulate
+from pricer.evaluate.simulator import simulate
 from pricer.policies import make_policy
 
 OURS = ("auto", "ucb-hoeffding")
@@ -64,7 +64,7 @@ def share_lost(name, settings, curve, seed, options):
         trace = simulate(
             make_policy(name, {}, horizon=None if name == "auto" else options.buyers),
             prices,
-            lambda first, picks: luck.T[first : first + len(picks)] < demand[picks],
+            lambda run, first, picks: luck[run, first : first + len(picks)] < demand[picks],
             buyers=options.buyers,
             runs=options.runs,
             delay=FEEDBACK[options.feedback][0],

@@ -4,9 +4,9 @@ import asyncio
 
 import uvloop
 
+from pricer.settings import Settings
 from pricer.stream import kafka
 from pricer.stream.publisher import publish
-from pricer.stream.settings import Settings
 
 
 async def relay(settings):

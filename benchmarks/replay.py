@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pricer.offline.logs.read import read_log
-from pricer.offline.logs.table import Dialect
-from pricer.offline.replay.analysis import analyse
-from pricer.offline.replay.answer import Question
+from pricer.evaluate.replay.analysis import analyse
+from pricer.evaluate.replay.answer import Question
+from pricer.logs.read import read_log
+from pricer.logs.table import Dialect
 
 PRICES = (np.arange(10, 50, 2) - 0.01).round(2)
 

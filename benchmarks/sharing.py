@@ -11,7 +11,7 @@ from benchmarks.curves import generate
 from benchmarks.peers import BayesianBandits, VowpalWabbit
 from benchmarks.regret import play_peer
 from pricer import Pricer
-from pricer.offline.curves import Curve
+from pricer.evaluate.curves import Curve
 
 
 def relatives(curve, count, spread, rng):

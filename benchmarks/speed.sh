@@ -13,6 +13,9 @@ run replay
 run scrape
 run backlog pricer relay bytewax quix faust --rounds 6
 run backlog pricer --products 10000 --skew 1 --rounds 6
+run backlog pricer --products 2900 --rounds 2
+run backlog pricer --products 2900 --rounds 2 --distinct
+run apply
 run backlog pricer --workers 2 --rounds 4
 run backlog pricer --workers 4 --rounds 4
 for variation in "" "--producer-batch 10" "--id-length 200" --buyers "--silent --set window='2s'" \
@@ -27,5 +30,6 @@ done
 run api
 run memory --quotes 2004000 --products 100000
 run memory --quotes 4320000 --buyers
+run memory --quotes 4320000 --buyers --silent
 echo "== pricer --help"
 time pricer --help >/dev/null

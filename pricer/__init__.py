@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Any
 from pricer.errors import InputError
 
 if TYPE_CHECKING:
-    from pricer.api import Pricer
+    from pricer.api.pricer import Pricer
+    from pricer.api.shop import Shop
     from pricer.demand.evidence import Evidence
     from pricer.policies.base import Plan, Policy
 
-__all__ = ["Evidence", "InputError", "Plan", "Policy", "Pricer"]
+__all__ = ["Evidence", "InputError", "Plan", "Policy", "Pricer", "Shop"]
 
 # Imported on first use, so that `pricer --help` does not wait for NumPy.
 _HOMES = {
     "Evidence": "pricer.demand.evidence",
     "Plan": "pricer.policies.base",
     "Policy": "pricer.policies.base",
-    "Pricer": "pricer.api",
+    "Pricer": "pricer.api.pricer",
+    "Shop": "pricer.api.shop",
 }
 
 

@@ -87,7 +87,7 @@ class PastCounts(Struct):
     size: Amount = 1  # what a sale brought, in units at the full price
 
 
-class History(Struct, tag="history"):
+class WarmStart(Struct, tag="history"):
     """Evidence from a log. It replaces the product's earlier history, so it can be sent twice."""
 
     product: Name
@@ -116,7 +116,7 @@ class Reset(Struct, tag="reset"):
     product: Name
 
 
-Command = History | Pin | Pause | Resume | Restock | Reset
+Command = WarmStart | Pin | Pause | Resume | Restock | Reset
 
 
 class Envelope(Protocol):
@@ -130,7 +130,7 @@ class Envelope(Protocol):
     value: bytes | None
 
 
-class Source(Struct, gc=False):
+class Record(Struct, gc=False):
     """An envelope that can be stored."""
 
     topic: str = ""
@@ -141,12 +141,12 @@ class Source(Struct, gc=False):
     value: bytes | None = None
 
     @classmethod
-    def of(cls, held: Envelope) -> "Source":
+    def of(cls, held: Envelope) -> "Record":
         return cls(held.topic, held.partition, held.offset, held.timestamp, held.key, held.value)
 
 
 class DeadLetter(Struct, gc=False):
-    source: Source
+    source: Record
     reason: Refusal
     message: str
 

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from tests.live import Live, need
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command compiles afresh
 
 settings.register_profile(
     "seeded",

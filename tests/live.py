@@ -7,14 +7,16 @@ import secrets
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 
 import pytest
+from msgspec.structs import astuple
 from prometheus_client.parser import text_string_to_metric_families
 
+from pricer.errors import ServiceError
+from pricer.settings import Settings
 from pricer.stream import kafka
-from pricer.stream.settings import Settings
 from pricer.stream.status import read_status
 from scripts.workers import Worker
 
@@ -133,11 +135,12 @@ class Live(ExitStack):
     def settled(self, inputs):
         """The status, once this many inputs are accounted for."""
 
-        def check():
-            found = self.status()
-            return sum(found["inputs"].values()) >= inputs and found
+        def check():  # in this process, since starting the command over and over is dear
+            with suppress(ServiceError):
+                return sum(astuple(asyncio.run(read_status(self.settings, None)).inputs)) >= inputs
 
-        return eventually(check)
+        eventually(check)
+        return self.status()
 
     def read_up_to(self, moment):
         """Returns once the workers have read everything sent before then."""

@@ -43,7 +43,7 @@ def test_batches_keep_the_same_books_as_single_outcomes():
         for id in range(1, 7000, 11):
             pricer.record(min(id, 6511), result=("bought", "void", "refunded")[id % 3])
     assert batched.summary() == single.summary()
-    assert batched._book.account.periods == single._book.account.periods != []
+    assert batched._rules.join.state.periods == single._rules.join.state.periods != []
 
 
 def test_batch_probabilities_are_the_true_ones():

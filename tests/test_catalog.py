@@ -1,7 +1,7 @@
 import pytest
 
 from pricer import InputError
-from pricer.catalog_file import load_catalog
+from pricer.catalog.file import load_catalog
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from pricer.catalog.file import load_catalog
 from pricer.catalog.parse import SETTINGS
-from pricer.catalog_file import load_catalog
 from pricer.policies import POLICIES
 from scripts.programs import ROOT
 

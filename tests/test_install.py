@@ -72,9 +72,8 @@ def test_a_clean_install_runs_the_demo_and_a_worker(live, tmp_path, source):
     shutil.rmtree(tmp_path / "env")
 
 
-def test_the_lowest_declared_versions_run_every_command(live, tmp_path, monkeypatch):
+def test_the_lowest_declared_versions_run_every_command(live, tmp_path):
     need(sys.version_info < (3, 13), "Python 3.11 or 3.12, for which those versions have wheels")
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or every start compiles afresh
     (tmp_path / "lowest.txt").write_text("\n".join(map(lowest, REQUIRED)))
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
     live.callback(shutil.rmtree, tmp_path / "env")

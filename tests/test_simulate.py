@@ -3,15 +3,16 @@ import json
 import numpy as np
 import pytest
 
-from pricer.offline.simulator import random_buyers, simulate
+from pricer.evaluate.simulator import random_buyers, simulate
 from pricer.policies import make_policy
 from tests.live import pricer
 
 
 def test_buyers_do_not_depend_on_how_a_policy_batches_them():
-    demand, picks = np.array([0.5]), np.zeros((100, 3), int)
+    demand, picks = np.array([0.5]), np.zeros(100, int)
     whole, pieces = random_buyers(demand, 1), random_buyers(demand, 1)
-    assert (whole(0, picks) == np.vstack([pieces(n, picks[n : n + 1]) for n in range(100)])).all()
+    in_turn = [[pieces(run, n, picks[n : n + 1])[0] for run in range(3)] for n in range(100)]
+    assert np.array_equal([whole(run, 0, picks) for run in range(3)], np.transpose(in_turn))
 
 
 def test_an_outcome_is_heard_exactly_after_the_delay():
@@ -25,7 +26,7 @@ def test_an_outcome_is_heard_exactly_after_the_delay():
     prices = np.array([1.0, 2.0])
     trace = simulate(Spy(), prices, random_buyers(1 / prices, 1), buyers=6, runs=1, delay=3)
     assert seen == [(0, 0), (0, 1), (0, 2), (0, 3), (1, 3), (2, 3)]
-    assert trace.evidence.offers.sum() == 6
+    assert trace.evidence[0].offers.sum() == 6
 
 
 def test_a_fixed_price_loses_what_the_valuations_say(tmp_path):

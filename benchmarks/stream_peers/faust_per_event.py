@@ -6,7 +6,7 @@ import faust
 from redis.asyncio import Redis
 
 from benchmarks.stream_peers import choose, learn, new_counts, quote
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 
 class Event(faust.Record):

@@ -3,7 +3,7 @@ import os
 from quixstreams import Application
 
 from benchmarks.stream_peers import choose, learn, new_counts, quote
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 
 def price(event, state):

@@ -10,7 +10,7 @@ from bytewax.run import cli_main
 from msgspec import json
 
 from benchmarks.stream_peers import choose, learn, new_counts, quote
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 
 def price(state, event):

@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from hashlib import sha256
 from typing import Any
+
+from msgspec import json
 
 from pricer.catalog.model import Catalog, Product
 from pricer.times import rfc3339
 
 _MONEY = ("list_price", "cost")
-_DURATIONS = ("window", "remember", "sticky", "stale_after", "season")
+_DURATIONS = ("window", "remember", "refund_window", "sticky", "stale_after", "season")
+
+
+def digest_of(catalog: Catalog) -> str:
+    return sha256(json.encode(catalog.document)).hexdigest()[:16]
 
 
 def differences(old: Catalog | None, new: Catalog) -> Iterator[str]:

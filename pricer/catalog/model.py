@@ -21,6 +21,7 @@ class Product:
     policy: Policy  # with any limits on price changes
     window: int
     remember: int
+    refund_window: int
     sticky: int
     stale_after: int
     holdout: float

@@ -7,7 +7,7 @@ from typing import Any
 
 from pricer.catalog.model import MAX_SEGMENTS, Catalog, Product
 from pricer.catalog.prices import read_prices
-from pricer.catalog.table import Table, flag, name, number, optional, share, table, whole
+from pricer.catalog.section import Section, flag, name, number, optional, share, table, whole
 from pricer.errors import InputError
 from pricer.money import Currency
 from pricer.policies import make_policy
@@ -20,7 +20,7 @@ CHANGE_LIMITS = ("max_changes", "min_interval", "max_step", "change_cost")
 SETTINGS = (
     *("prices", "list_price", "cost", "min_margin", "never_above_list"),
     *("policy", "options", "horizon", "holdout"),
-    *("window", "remember", "sticky", "stale_after"),
+    *("window", "remember", "refund_window", "sticky", "stale_after"),
     *("stock", "season", "season_end", "segments", "category"),
     *CHANGE_LIMITS,
 )
@@ -29,10 +29,10 @@ _TOP_LEVEL = ("currency", "decimals", "seed", "defaults", "products", "products_
 
 def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None = None) -> Catalog:
     """`places` says where the products that came from another file were written."""
-    top = Table(document, "").allow(_TOP_LEVEL)
+    top = Section(document, "").allow(_TOP_LEVEL)
     currency = parse_currency(top)
-    defaults = Table(top.get("defaults", table, {}), "defaults.").allow(SETTINGS)
-    listed = Table(top.get("products", table, {}), "products.")
+    defaults = Section(top.get("defaults", table, {}), "defaults.").allow(SETTINGS)
+    listed = Section(top.get("products", table, {}), "products.")
     if not listed.values:
         raise InputError("products: there are none. Add [products.NAME] with prices = [9, 12, 15].")
     products: dict[str, Product] = {}
@@ -42,17 +42,17 @@ def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None 
         if twin := alike.get(written := repr(values)):
             products[key] = replace(twin, name=key)
         else:
-            settings = Table(values, (places or {}).get(key, f"products.{key}."), defaults)
+            settings = Section(values, (places or {}).get(key, f"products.{key}."), defaults)
             products[key] = alike[written] = parse_product(key, settings, currency)
     return Catalog(currency, top.get("seed", whole(0, 2**63), 0), products, document)
 
 
-def parse_currency(settings: Table) -> Currency:
+def parse_currency(settings: Section) -> Currency:
     code = settings.get("currency", _currency_code, "USD")
     return Currency.of(code, settings.get("decimals", optional(whole(0, 6))))
 
 
-def parse_product(key: str, settings: Table, currency: Currency) -> Product:
+def parse_product(key: str, settings: Section, currency: Currency) -> Product:
     def amount(value: Any) -> int:
         return currency.exact(number(value))
 
@@ -72,7 +72,8 @@ def parse_product(key: str, settings: Table, currency: Currency) -> Product:
         cost=cost,
         policy=Shelved(policy, limits) if limits else policy,
         window=settings.get("window", _positive_duration, "30m"),
-        remember=settings.get("remember", duration, "24h"),
+        remember=settings.get("remember", duration, "7d"),
+        refund_window=settings.get("refund_window", duration, "45d"),
         sticky=settings.get("sticky", duration, "24h"),
         stale_after=settings.get("stale_after", _positive_duration, "30s"),
         holdout=settings.get("holdout", share, 0),
@@ -87,7 +88,7 @@ def parse_product(key: str, settings: Table, currency: Currency) -> Product:
     return product
 
 
-def parse_change_limits(settings: Table) -> ChangeLimits | None:
+def parse_change_limits(settings: Section) -> ChangeLimits | None:
     if all(settings.get(key, lambda value: value is None) for key in CHANGE_LIMITS):
         return None
     step = settings.get("max_step", lambda value: value)
@@ -103,7 +104,7 @@ def parse_change_limits(settings: Table) -> ChangeLimits | None:
     )
 
 
-def _policy(settings: Table, limits: ChangeLimits | None, list_price: float | None) -> Policy:
+def _policy(settings: Section, limits: ChangeLimits | None, list_price: float | None) -> Policy:
     passed_on = {
         "horizon": settings.get("horizon", optional(whole(2, 10**12))),
         "list_price": list_price,
@@ -114,7 +115,7 @@ def _policy(settings: Table, limits: ChangeLimits | None, list_price: float | No
 
 
 def _within_guardrails(
-    settings: Table, listed: list[int], floor: int, list_price: int | None
+    settings: Section, listed: list[int], floor: int, list_price: int | None
 ) -> tuple[int, ...]:
     if listed[-1] < floor:
         raise settings.refuse(
@@ -131,7 +132,7 @@ def _within_guardrails(
     return tuple(price for price in prices if price <= list_price)
 
 
-def _check_combination(product: Product, policy: Policy, settings: Table) -> None:
+def _check_combination(product: Product, policy: Policy, settings: Section) -> None:
     seasonal = product.season or product.season_end
     for key, wrong, why in [
         (
@@ -178,3 +179,6 @@ def _segments(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or len(value) > MAX_SEGMENTS:
         raise InputError(f'give a list of up to {MAX_SEGMENTS} names, like ["web", "app"].')
     return tuple(dict.fromkeys(map(name, value)))
+
+
+USUAL_PRODUCT = parse_product("", Section({"prices": [1]}, ""), Currency.of("USD"))  # default rules

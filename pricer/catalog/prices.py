@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pricer.catalog.model import MAX_PRICES
-from pricer.catalog.table import Table, number, optional
+from pricer.catalog.section import Section, number, optional
 from pricer.errors import InputError
 from pricer.money import Currency
 from pricer.policies.base import Policy
@@ -12,7 +12,7 @@ from pricer.policies.base import Policy
 
 def read_prices(value: Any, currency: Currency, policy: Policy) -> list[int]:
     if isinstance(value, Mapping):
-        prices = _price_range(Table(value, "").allow(("min", "max", "step")), currency, policy)
+        prices = _price_range(Section(value, "").allow(("min", "max", "step")), currency, policy)
     elif isinstance(value, Iterable) and not isinstance(value, str):
         prices = sorted(currency.exact(number(price)) for price in value)
     else:
@@ -27,7 +27,7 @@ def read_prices(value: Any, currency: Currency, policy: Policy) -> list[int]:
     return prices
 
 
-def _price_range(bounds: Table, currency: Currency, policy: Policy) -> list[int]:
+def _price_range(bounds: Section, currency: Currency, policy: Policy) -> list[int]:
     def amount(value: Any) -> int:
         if value is None:
             raise InputError("missing. Write { min = 9, max = 15, step = 1 }.")

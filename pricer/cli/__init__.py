@@ -53,6 +53,7 @@ for command in (
     backup.export,
     backup.import_,
     backup.rebuild,
+    backup.repartition,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 

@@ -3,8 +3,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from pricer.cli.catalogs import catalog_in_force
 from pricer.cli.options import AsJson, CatalogFile, connected, run
-from pricer.stream.settings import Settings
+from pricer.errors import ServiceError
+from pricer.settings import Settings
 
 Replace = Annotated[bool, Option("--replace", help="Overwrite the state that Redis holds.")]
 
@@ -12,8 +14,8 @@ Replace = Annotated[bool, Option("--replace", help="Overwrite the state that Red
 @connected
 def export(settings: Settings, file: Annotated[Path, Argument(help="The file to write.")]) -> None:
     """Back the state up to a JSON Lines file. Workers can keep running."""
-    from pricer.stream.backup import export_state
-    from pricer.stream.store import open_store
+    from pricer.storage.backup import export_state
+    from pricer.storage.store import open_store
 
     async def job() -> int:
         async with open_store(settings) as store:
@@ -27,8 +29,9 @@ def import_(
     settings: Settings, file: Annotated[Path, Argument(help="An export.")], replace: Replace = False
 ) -> None:
     """Load an export into Redis. If events have come since it was made, use `rebuild`."""
-    from pricer.stream.backup import import_state, read_export
-    from pricer.stream.store import open_store
+    from pricer.storage.backup import import_state
+    from pricer.storage.export import read_export
+    from pricer.storage.store import open_store
 
     exported = read_export(file)
 
@@ -51,10 +54,10 @@ def rebuild(
     as_json: AsJson = False,
 ) -> None:
     """Restore Redis from an export and the topics. Stop the workers first."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
     from pricer.cli import views
+    from pricer.storage.export import read_export
     from pricer.stream import rebuild
-    from pricer.stream.backup import read_export
     from pricer.stream.services import open_services
 
     products = load_catalog(catalog)
@@ -77,3 +80,26 @@ def rebuild(
             f"Applied {done['quotes']:,} quotes and {done['outcomes']:,} outcomes. "
             f"{done['unanswered']:,} arrivals are left for the workers."
         )
+
+
+@connected
+def repartition(
+    settings: Settings,
+    partitions: Annotated[int, Argument(min=2, max=4096, help="How many there are to be.")],
+    file: Annotated[
+        Path, Argument(help="Where to export the result. Older exports no longer fit.")
+    ],
+) -> None:
+    """Add partitions to the topics, and move the state to match. Stop the workers first."""
+    from pricer.stream import rebuild
+    from pricer.stream.services import open_services
+
+    if (catalog := catalog_in_force(settings)) is None:
+        raise ServiceError(f"No worker has run in the namespace {settings.namespace} yet.")
+
+    async def job() -> None:
+        async with open_services(settings, catalog.currency, create=False) as services:
+            await rebuild.repartition(services, catalog, partitions, file)
+
+    run(job())
+    print(f"There are now {partitions} partitions, exported to {file}.")

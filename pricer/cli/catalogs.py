@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pricer.cli.controls import Note
 from pricer.cli.options import AsJson, CatalogFile, connected, run
 from pricer.errors import InputError, ServiceError
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.catalog import Catalog
@@ -17,7 +17,7 @@ _MOST_LINES = 200
 @connected
 def check(settings: Settings, catalog: CatalogFile, as_json: AsJson = False) -> None:
     """Validate a catalog, and show what applying it would change."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
     from pricer.cli import views
 
     edited = load_catalog(catalog)
@@ -40,7 +40,7 @@ def apply(
     settings: Settings, catalog: CatalogFile, note: Note = "", as_json: AsJson = False
 ) -> None:
     """Make an edited catalog the current one. Workers take it up within a second or two."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
     from pricer.cli import views
 
     changes = run(_compare(settings, load_catalog(catalog), note))
@@ -53,7 +53,7 @@ def apply(
 
 def own_catalog(settings: Settings, path: Path) -> "Catalog | None":
     """None if the file cannot be loaded here but another catalog is in force: a restart goes on."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
 
     try:
         return load_catalog(path)
@@ -66,8 +66,8 @@ def own_catalog(settings: Settings, path: Path) -> "Catalog | None":
 
 
 def catalog_in_force(settings: Settings) -> "Catalog | None":
-    from pricer.stream.registry import Registry
-    from pricer.stream.store import open_store
+    from pricer.storage.registry import Registry
+    from pricer.storage.store import open_store
 
     async def job() -> "Catalog | None":
         async with open_store(settings) as store:
@@ -78,8 +78,8 @@ def catalog_in_force(settings: Settings) -> "Catalog | None":
 
 async def _compare(settings: Settings, edited: "Catalog", apply_with_note: str | None) -> list[str]:
     from pricer.catalog.changes import differences
-    from pricer.stream.registry import Registry
-    from pricer.stream.store import open_store
+    from pricer.storage.registry import Registry
+    from pricer.storage.store import open_store
 
     async with open_store(settings) as store:
         await store.layout(edited.currency)

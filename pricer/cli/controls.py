@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from pricer.cli.options import AsJson, connected, run
 from pricer.errors import InputError, ServiceError, suggest
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.catalog import Catalog, Product
@@ -108,8 +108,9 @@ def audit(
     from msgspec import json
 
     from pricer.cli import views
-    from pricer.stream.registry import AuditRecord, Registry
-    from pricer.stream.store import open_store
+    from pricer.storage.registry import Registry
+    from pricer.storage.store import open_store
+    from pricer.storage.stored import AuditRecord
 
     async def job() -> list[AuditRecord]:
         async with open_store(settings) as store:
@@ -156,10 +157,10 @@ def give(
     """Checks them against the running catalog, records them, and says how far they got."""
     from msgspec import to_builtins
 
+    from pricer.storage.registry import Registry
+    from pricer.storage.store import open_store
     from pricer.stream.commands import send_commands
-    from pricer.stream.registry import Registry
     from pricer.stream.services import open_services
-    from pricer.stream.store import open_store
 
     async def job() -> bool:
         async with open_store(settings) as store:

@@ -5,7 +5,7 @@ from typer import Option
 
 from pricer.cli.options import AsJson, connected, run
 from pricer.errors import InputError, suggest
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.stream.dead_letters import Letter

@@ -6,7 +6,7 @@ from typer import Option
 from pricer.cli.options import AsJson, Host, Port, Seed, run, stop_signal
 
 if TYPE_CHECKING:
-    from pricer.offline.demo import DemoShop
+    from pricer.evaluate.demo import DemoShop
 
 _FRAMES = 60
 _FRAME_SECONDS = 0.15
@@ -30,7 +30,8 @@ def demo(
     from rich.live import Live
 
     from pricer.cli import views
-    from pricer.offline.demo import DemoShop
+    from pricer.engine.summary import whole_shop
+    from pricer.evaluate.demo import DemoShop
 
     shop = DemoShop(policy, seed)
     animated = views.err.is_terminal and not as_json
@@ -45,7 +46,7 @@ def demo(
                 time.sleep(_FRAME_SECONDS)
     summaries = shop.summaries()
     if as_json:
-        views.print_json({"products": summaries})
+        views.print_json(whole_shop(summaries, shop.catalog.products))
     else:
         views.out.print(views.summaries(summaries))
         views.out.print(views.against_truth(summaries, [shop.truth(s.product) for s in summaries]))
@@ -58,19 +59,19 @@ async def _keep_selling(shop: "DemoShop", host: str, port: int | None) -> None:
     import asyncio
     from copy import copy
 
-    from pricer.stream.endpoints import serve
-    from pricer.stream.metrics import Metrics
+    from pricer.monitoring.endpoints import serve
+    from pricer.monitoring.metrics import Metrics
     from pricer.times import wall_clock
 
     stop, metrics = stop_signal(), Metrics(shop.catalog, partitions=1)
-    metrics.scoreboard.open(0, shop.engine.books.by_name)
+    metrics.scoreboard.open(0, shop.engine.products.joins)
     counted = copy(shop.engine.progress.inputs)
     async with serve(host, port) as endpoints:
         endpoints.metrics, endpoints.trouble = metrics, lambda: None
         while not stop.is_set():
             for batch, outputs, changes in shop.serve(20):
                 metrics.count(batch, outputs, counted, changes.progress.inputs)
-                metrics.scoreboard.changed(0, changes.accounts)
+                metrics.scoreboard.changed(0, changes.states)
                 counted = copy(changes.progress.inputs)
             metrics.watermarks[0] = wall_clock()
             await asyncio.sleep(0.2)

@@ -6,7 +6,7 @@ from typer import Option
 from pricer.cli.catalogs import catalog_in_force, own_catalog
 from pricer.cli.options import CatalogFile, Host, connected, run, stop_signal
 from pricer.errors import ServiceError
-from pricer.stream.settings import Settings, secret
+from pricer.settings import Settings, secret
 
 
 @connected

@@ -9,7 +9,7 @@ from typer import Option
 from pricer.cli.options import with_options
 
 if TYPE_CHECKING:
-    from pricer.offline.logs.table import Dialect
+    from pricer.logs.table import Dialect
 
 
 def _dialect(
@@ -30,8 +30,8 @@ def _dialect(
         float | None, Option(min=1e-6, help="Group prices to the nearest multiple of this.")
     ] = None,
 ) -> "Dialect":
-    from pricer.offline.logs.columns import parse_mapping
-    from pricer.offline.logs.table import Dialect
+    from pricer.logs.columns import parse_mapping
+    from pricer.logs.table import Dialect
 
     return Dialect(parse_mapping(column or ()), decimal, dates, round_to)
 

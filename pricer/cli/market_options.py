@@ -9,7 +9,7 @@ from typer import Option
 from pricer.cli.options import with_options
 
 if TYPE_CHECKING:
-    from pricer.offline.world import Weather
+    from pricer.evaluate.world import Weather
     from pricer.policies.shelf import ChangeLimits
 
 
@@ -39,9 +39,9 @@ def _market(
         float, Option(min=0, max=2, help="How much runs' valuations differ, like 0.15.")
     ] = 0,
 ) -> MarketOptions:
-    from pricer.catalog import Table
+    from pricer.catalog import Section
     from pricer.catalog.parse import parse_change_limits
-    from pricer.offline.world import Weather
+    from pricer.evaluate.world import Weather
 
     step = float(max_step) if max_step and max_step.replace(".", "", 1).isdigit() else max_step
     limits = {
@@ -51,7 +51,7 @@ def _market(
         "change_cost": change_cost,
     }
     weather = Weather(days, shift, gradual, swing, spread)
-    return MarketOptions(weather, parse_change_limits(Table(limits, "--")), stock, related)
+    return MarketOptions(weather, parse_change_limits(Section(limits, "--")), stock, related)
 
 
 def in_a_market(command: Callable[..., Any]) -> Callable[..., Any]:

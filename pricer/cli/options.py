@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Option
 
 from pricer.errors import InputError, ServiceError
-from pricer.stream.settings import Settings, variable_for
+from pricer.settings import Settings, variable_for
 
 if TYPE_CHECKING:
     import asyncio
@@ -67,7 +67,7 @@ _CONNECTION = {
 
 
 def read_prices(text: str) -> list[float]:
-    from pricer.catalog import Table, parse_product
+    from pricer.catalog import Section, parse_product
     from pricer.money import Currency
 
     try:
@@ -76,7 +76,7 @@ def read_prices(text: str) -> list[float]:
     except ValueError:
         raise InputError(f"--prices {text}: write 39,49,59 or MIN:MAX:STEP.") from None
     finest = Currency("---", 4)
-    product = parse_product("", Table({"prices": prices}, "--"), finest)
+    product = parse_product("", Section({"prices": prices}, "--"), finest)
     return [finest.major(price) for price in product.prices]
 
 
@@ -136,7 +136,7 @@ def run(job: Coroutine[Any, Any, T]) -> T:
     from aiokafka.errors import KafkaError
     from redis.exceptions import RedisClusterException, RedisError
 
-    from pricer.stream.outages import explain
+    from pricer.outages import explain
 
     try:
         from uvloop import new_event_loop

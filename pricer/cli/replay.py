@@ -6,12 +6,12 @@ from typer import Argument, Option
 from pricer.cli.log_options import reads_a_log
 from pricer.cli.options import AsJson, Policies, ReportFile, Seed, connected, read_prices, run
 from pricer.errors import InputError
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.catalog import Catalog
-    from pricer.offline.logs.model import Reading
-    from pricer.offline.logs.table import Dialect
+    from pricer.logs.model import Reading
+    from pricer.logs.table import Dialect
 
 
 @connected
@@ -38,12 +38,13 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """What would we have earned, and at what price? Answers from a log, with no servers."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
     from pricer.cli import views
-    from pricer.offline.comparison import read_policy
-    from pricer.offline.logs.read import read_log
-    from pricer.offline.replay.analysis import analyse
-    from pricer.offline.replay.answer import Question
+    from pricer.engine.summary import whole_shop
+    from pricer.evaluate.comparison import read_policy
+    from pricer.evaluate.replay.analysis import analyse
+    from pricer.evaluate.replay.answer import Question
+    from pricer.logs.read import read_log
 
     if bool(files) == from_kafka or ((since or until) and not from_kafka):
         raise InputError("Give a file, or else --from-kafka, maybe with --since and --until.")
@@ -68,18 +69,21 @@ def replay(
             advance()
 
     if as_json:
+        shop = whole_shop([answer.summary for answer in answers], loaded.products if loaded else {})
         products = [answer.as_dict() for answer in answers]
-        views.print_json({"products": products, "kind": reading.kind, "notes": reading.notes})
+        views.print_json(
+            shop | {"products": products, "kind": reading.kind, "notes": reading.notes}
+        )
     else:
         views.out.print(views.replayed(answers, reading.notes))
     if report:
-        from pricer.offline.report import page
-        from pricer.offline.report.replay import replay_page
+        from pricer.evaluate.report import page
+        from pricer.evaluate.report.replay import replay_page
 
         title = f"Prices in {files[0].name}" if files else "Prices in the pricer's own log"
         page.write(report, title, replay_page(answers, reading.notes))
     if write_catalog:
-        from pricer.offline.replay.starting import catalog_text
+        from pricer.evaluate.replay.starting import catalog_text
 
         try:
             with write_catalog.open("x", encoding="utf-8") as file:
@@ -91,8 +95,8 @@ def replay(
 def _own_topics(
     settings: Settings, catalog: "Catalog | None", since: str | None, until: str | None
 ) -> "Reading":
-    from pricer.offline.logs.read import read_own
-    from pricer.stream.history import read_period
+    from pricer.logs.read import read_own
+    from pricer.stream.reread import read_period
     from pricer.times import time_or_ago, wall_clock
 
     end = min(time_or_ago(until), wall_clock()) if until else wall_clock()

@@ -9,8 +9,8 @@ from pricer.cli.options import AsJson, Cost, Policies, Prices, ReportFile, Seed,
 from pricer.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from pricer.offline.curves import Curve
-    from pricer.offline.logs.table import Dialect
+    from pricer.evaluate.curves import Curve
+    from pricer.logs.table import Dialect
 
 _DEFAULT_POLICIES = ["auto", "thompson", "ucb-hoeffding", "etc"]
 
@@ -46,8 +46,8 @@ def simulate(
 ) -> None:
     """Compare policies on the same simulated buyers."""
     from pricer.cli import views
-    from pricer.offline.comparison import Trial, compare, overall, read_policy
-    from pricer.offline.wording import percent_range
+    from pricer.evaluate.comparison import Trial, compare, overall, read_policy
+    from pricer.evaluate.wording import percent_range
 
     weather, limits, stock, related = market
     usual = ["auto"] if limits and limits.change_cost else _DEFAULT_POLICIES
@@ -89,8 +89,8 @@ def simulate(
         views.out.print(views.plain(setup))
         views.out.print(views.table(("Policy", "Share lost", "95% interval"), rows))
     if report:
-        from pricer.offline.report import page
-        from pricer.offline.report.simulation import simulation_page
+        from pricer.evaluate.report import page
+        from pricer.evaluate.report.simulation import simulation_page
 
         page.write(report, "Pricing policies compared", simulation_page(comparisons, setup))
 
@@ -104,8 +104,8 @@ def _markets(
 ) -> "list[Curve]":
     import numpy as np
 
-    from pricer.offline.curves import Curve, read_curves
-    from pricer.offline.markets import Market, named_market, price_grid
+    from pricer.evaluate.curves import Curve, read_curves
+    from pricer.evaluate.markets import Market, named_market, price_grid
 
     if sum(source is not None for source in (distribution, valuations, curves)) > 1:
         raise InputError("Give only one of --distribution, --valuations and --curves.")
@@ -116,7 +116,7 @@ def _markets(
     listed = read_prices(prices) if prices else None
     markets: dict[str, Market]
     if valuations:
-        from pricer.offline.logs.read import read_panels
+        from pricer.evaluate.panels import read_panels
 
         markets = dict(read_panels(valuations, dialect))
     else:

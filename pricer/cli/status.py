@@ -5,7 +5,7 @@ from typer import Argument
 from pricer.cli.catalogs import own_catalog
 from pricer.cli.options import AsJson, CatalogFile, connected, run
 from pricer.errors import InputError, suggest
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 
 @connected
@@ -17,9 +17,10 @@ def status(
 ) -> None:
     """Show each product's evidence, plan, and revenue against the best fixed price."""
     from pricer.cli import views
-    from pricer.engine.account import Account
     from pricer.engine.explain import explain
+    from pricer.engine.state import ProductState
     from pricer.engine.summarise import summarise
+    from pricer.engine.summary import whole_shop
     from pricer.stream.status import read_status
 
     found = run(read_status(settings, own_catalog(settings, catalog)))
@@ -29,11 +30,11 @@ def status(
     names, summaries = [product] if product else products, []
     with views.progress("Products", len(names)) as advance:
         for name in names:
-            summaries.append(summarise(products[name], found.accounts.get(name, Account())))
+            summaries.append(summarise(products[name], found.states.get(name, ProductState())))
             advance()
     words = list(explain(products[product], summaries[0], found.paused)) if product else []
     if as_json:
-        report = {"products": summaries, "inputs": found.inputs, "paused": found.paused}
+        report = whole_shop(summaries, products) | {"inputs": found.inputs, "paused": found.paused}
         report |= {"catalog_refused": found.refusal} if found.refusal else {}
         views.print_json(report | ({"explanation": words} if product else {}))
         return

@@ -7,12 +7,12 @@ from typer import Argument, Option
 
 from pricer.cli.log_options import reads_a_log
 from pricer.cli.options import AsJson, CatalogFile, Seed, connected, run, stop_signal
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.catalog import Catalog
-    from pricer.offline.logs.table import Dialect
-    from pricer.offline.markets import Market
+    from pricer.evaluate.markets import Market
+    from pricer.logs.table import Dialect
     from pricer.storefront.visits import Visit
 
 Rate = Annotated[float, Option(min=0.001, help="Buyers a second.")]
@@ -50,9 +50,9 @@ def traffic(
     """Play a simulated shop against the workers, and print the shop's own tally."""
     import numpy as np
 
-    from pricer.catalog_file import load_catalog
-    from pricer.offline.logs.read import read_panels
-    from pricer.offline.markets import named_market
+    from pricer.catalog.file import load_catalog
+    from pricer.evaluate.markets import named_market
+    from pricer.evaluate.panels import read_panels
     from pricer.storefront.visits import simulated
 
     loaded = load_catalog(catalog)
@@ -86,9 +86,9 @@ def rehearse(
     as_json: AsJson = False,
 ) -> None:
     """Replay a log into Kafka, apart from production, to rehearse a deployment."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
     from pricer.cli import views
-    from pricer.offline.logs.read import read_log
+    from pricer.logs.read import read_log
     from pricer.storefront.visits import logged
 
     loaded = load_catalog(catalog)

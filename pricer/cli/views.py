@@ -14,13 +14,13 @@ from rich.table import Table
 from rich.text import Text
 
 from pricer.engine.explain import lift_in_words
-from pricer.engine.state import Inputs
+from pricer.engine.snapshot import Inputs
 from pricer.engine.summary import Interval, Summary
-from pricer.offline.wording import amount, overview_table, price_table
+from pricer.evaluate.wording import amount, overview_table, price_table
 from pricer.times import rfc3339
 
 if TYPE_CHECKING:
-    from pricer.offline.replay.answer import Answer
+    from pricer.evaluate.replay.answer import Answer
 
 _MOST_IN_DETAIL = 20
 _BARS = " ▁▂▃▄▅▆▇█"

@@ -7,10 +7,10 @@ from pricer.cli.controls import give
 from pricer.cli.log_options import reads_a_log
 from pricer.cli.options import AsJson, CatalogFile, connected
 from pricer.errors import InputError
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 if TYPE_CHECKING:
-    from pricer.offline.logs.table import Dialect
+    from pricer.logs.table import Dialect
 
 
 @connected
@@ -26,14 +26,14 @@ def warm_start(
     as_json: AsJson = False,
 ) -> None:
     """Give the live pricer a log's evidence. It replaces any history loaded before."""
-    from pricer.catalog_file import load_catalog
+    from pricer.catalog.file import load_catalog
     from pricer.cli import views
-    from pricer.offline.logs.read import read_log
-    from pricer.offline.replay.starting import histories
+    from pricer.evaluate.replay.starting import warm_starts
+    from pricer.logs.read import read_log
 
     products = load_catalog(catalog)
     reading = read_log([file], dialect, products)
-    found = list(histories(reading, products, weight))
+    found = list(warm_starts(reading, products, weight))
     if not found:
         raise InputError(f"{file} and {catalog} have no product in common.")
     views.err.print(give(settings, lambda _: found, f"from {file}", products))

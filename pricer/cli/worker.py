@@ -4,7 +4,7 @@ from typer import Option
 
 from pricer.cli.catalogs import own_catalog
 from pricer.cli.options import CatalogFile, Host, Port, connected, run, stop_signal
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 
 
 @connected

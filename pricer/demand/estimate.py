@@ -38,18 +38,20 @@ class Estimate(NamedTuple):
     risk: float  # the share of the best reward that `best` is expected to miss
 
 
-def estimate(parts: Sequence[Part], listed: Sequence[bool], stock: float = np.inf) -> Estimate:
-    """`stock` is the most units that could be sold for each offer."""
+def estimate(
+    parts: Sequence[Part], listed: Sequence[bool], stock: float = np.inf, cost_rise: float = 0
+) -> Estimate:
+    """`stock` is the most units for each offer. `cost_rise` is today's cost less the past's."""
     rng = np.random.default_rng(0)  # the same counts always give the same figures
     demands = [posterior(part.net, rng, _CURVES, _DRIFT).draw(rng)[0] for part in parts]
     past, present = np.array([(part.past, part.present) for part in parts]).T
 
-    def earnings(shares: Array, evidences: Sequence[Evidence]) -> Array:
+    def earnings(shares: Array, evidences: Sequence[Evidence], extra: float = 0) -> Array:
         units = np.tensordot(shares, list(map(_units, demands, evidences)), 1)
-        return np.where(listed, np.minimum(units, stock) * evidences[0].margins, -np.inf)
+        return np.where(listed, np.minimum(units, stock) * (evidences[0].margins + extra), -np.inf)
 
     nets, grosses = [part.net for part in parts], [part.gross for part in parts]
-    rewards, today = earnings(past, nets), earnings(present, nets)
+    rewards, today = earnings(past, nets, cost_rise), earnings(present, nets)
     winners, leader = rewards.argmax(axis=1)[:, None], int(today.mean(axis=0).argmax())
     current = [part.net for part in parts if part.present]
     tried = np.count_nonzero(sum(each.offers for each in current))

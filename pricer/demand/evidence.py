@@ -1,6 +1,6 @@
 """What is known about each price."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ class Shelf(NamedTuple):
     change_cost: float
 
 
-class Kinship(NamedTuple):
+class CategoryPrior(NamedTuple):
     """What related products have shown: a weight for each shape of the prior."""
 
     weights: Array
@@ -60,7 +60,7 @@ class Evidence:
     periods: Periods | None = None
     season: Season | None = None
     shelf: Shelf | None = None
-    kinship: Kinship | None = None
+    category_prior: CategoryPrior | None = None
 
     @classmethod
     def of_counts(cls, prices: Array, offers: Array, sales: Array, cost: float = 0) -> "Evidence":
@@ -77,15 +77,6 @@ class Evidence:
         self.sales += sales
         self.squares += sales * size**2
         self.reward += sales * size * self.margins
-
-    def row(self, index: int) -> "Evidence":
-        names = "offers", "sales", "reward", "squares", "weighted", "pending"
-        row = replace(self, **{name: getattr(self, name)[index, None] for name in names})
-        if periods := self.periods:
-            row.periods = Periods(
-                periods.offers[index, None], periods.sales[index, None], periods.edges
-            )
-        return row
 
     @property
     def reward_of_a_sale(self) -> Array:

@@ -20,7 +20,8 @@ def order_sizes(evidence: Evidence) -> Orders | None:
     earning = evidence.margins > 0  # a retired price may be below today's cost
     sales = evidence.sales * earning
     sizes = evidence.reward * earning / np.where(earning, evidence.margins, 1)
-    if np.allclose(sizes, sales, rtol=1e-9) and np.allclose(evidence.squares * earning, sales):
+    odd = 1e4 * abs(sizes - sales) + abs(evidence.squares * earning - sales)
+    if (odd <= 1e-5 * sales + 1e-8).all():
         return None
     # One imaginary plain sale keeps a first refund from making every price worthless.
     count = sales.sum(axis=1, keepdims=True) + 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricer.demand.evidence import Array, Evidence, Kinship
+from pricer.demand.evidence import Array, CategoryPrior, Evidence
 from pricer.demand.gaussian import Gaussian, outer
 from pricer.demand.shapes import bank_for
 
@@ -95,11 +95,11 @@ def shape_fits(evidence: Evidence) -> Fits:
     return Fits(fits - fits.max(axis=1, keepdims=True), all_sold, exposure, used)
 
 
-def _log_prior(kinship: Kinship, fits: Array) -> Array:
+def _log_prior(category_prior: CategoryPrior, fits: Array) -> Array:
     """Less this member's own part in it, or its evidence would count twice."""
-    own = kinship.weights * np.exp(np.maximum(fits, -40))
-    own /= own.sum(axis=1, keepdims=True) * kinship.members
-    logs: Array = np.log(np.maximum(kinship.weights - own, kinship.floor))
+    own = category_prior.weights * np.exp(np.maximum(fits, -40))
+    own /= own.sum(axis=1, keepdims=True) * category_prior.members
+    logs: Array = np.log(np.maximum(category_prior.weights - own, category_prior.floor))
     return logs
 
 
@@ -111,7 +111,11 @@ def _draw_from_bank(
     fits, all_sold, exposure, used = shape_fits(evidence)
     last_in_play = -np.partition(fits, -_IN_PLAY, axis=1)[:, -_IN_PLAY, None]
     temper = _IN_PLAY_NATS / np.maximum(last_in_play, _IN_PLAY_NATS)
-    logs = fits * temper + _log_prior(evidence.kinship, fits) if evidence.kinship else fits * temper
+    logs = (
+        fits * temper + _log_prior(evidence.category_prior, fits)
+        if evidence.category_prior
+        else fits * temper
+    )
     chosen = _resample(np.exp(np.maximum(logs, -40)), curves, rng)
     chosen_levels = rng.standard_gamma(all_sold * temper + 1e-3, chosen.shape) / (
         temper * np.take_along_axis(exposure, chosen, axis=1)

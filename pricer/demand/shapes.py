@@ -18,6 +18,8 @@ _ROUGH = 0.3
 _PEAK_OUTSIDE = 0.17
 _DROPS = 8
 _WIDEST = np.log(5)  # the peak is not expected further below the top price than this
+_NARROWEST = 0.01
+_SPAN_STEP, _GRID = 0.12, 40  # lists within 6% in span share a grid, of so many steps
 _FLOOR = 1e-5  # one freak sale must not rule a shape out
 
 
@@ -60,11 +62,28 @@ def bank_for(margins: Array) -> Bank:
 
 @lru_cache(maxsize=64)
 def _bank(packed_places: bytes) -> Bank:
+    """Read off a grid, since working the shapes out for each list costs more than its plans."""
     places = np.frombuffer(packed_places, np.float32)
-    library, peaks, peak_positions = _library()
-    span = np.float32(min(-places[0], _WIDEST))
-    logs = library.log_shares(places[:, None] + span * (1 - peak_positions) + peaks)
+    width = round(np.log(np.clip(-places[0], _NARROWEST, _WIDEST) / _WIDEST) / _SPAN_STEP)
+    steps = -places * np.float32(_GRID / _span(width))
+    logs = np.empty((len(places), SHAPES), np.float32)
+    for row, step in zip(logs, steps.tolist(), strict=True):
+        at, slope = _grid_line(width, int(step))
+        np.add(np.multiply(slope, np.float32(step % 1), out=row), at, out=row)
     return Bank(np.exp(logs), logs)
+
+
+def _span(width: int) -> float:
+    return float(_WIDEST * np.exp(width * _SPAN_STEP))
+
+
+@lru_cache(maxsize=1024)
+def _grid_line(width: int, step: int) -> tuple[Array, Array]:
+    """Each shape so many steps below the top price, and its change over the next step."""
+    (library, peaks, peak_positions), span = _library(), np.float32(_span(width))
+    places = np.array([[-step], [-step - 1]], np.float32) * span / _GRID
+    at, below = library.log_shares(places + span * (1 - peak_positions) + peaks)
+    return at.copy(), below - at
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pricer.demand.evidence import Evidence, Kinship
+from pricer.demand.evidence import CategoryPrior, Evidence
 from pricer.demand.posterior import shape_fits
 
 MOST_MEMBERS = 256
@@ -16,11 +16,7 @@ _STEPS = 8
 _OPEN_MIND = 0.03  # this much of the plain prior stays, for a member that is unlike the rest
 
 
-def worth_learning_again(offers_then: float, offers_now: float) -> bool:
-    return offers_now > 1.15 * offers_then + 8
-
-
-def learn_kinship(members: Iterable[Evidence]) -> Kinship | None:
+def learn_prior(members: Iterable[Evidence]) -> CategoryPrior | None:
     """Which shapes this family's demand takes, by a few steps of expectation-maximisation."""
     fits = [shape_fits(each).log_likelihoods[each.offers.any(axis=1)] for each in members]
     if sum(map(len, fits)) < 2:
@@ -32,4 +28,4 @@ def learn_kinship(members: Iterable[Evidence]) -> Kinship | None:
     for _ in range(_STEPS):
         weights = weights * ((1 / (likelihoods @ weights)) @ likelihoods) / count
         weights = weights * (1 - plain * shapes) + plain
-    return Kinship(weights, float(plain), count)
+    return CategoryPrior(weights, float(plain), count)

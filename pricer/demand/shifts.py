@@ -95,7 +95,8 @@ def latest_shift(periods: Periods) -> tuple[Array, Array]:
     """The first period after each row's latest shift, or 0, and the change in log conversion."""
     rows = np.arange(len(periods.offers))
     starts, sizes = np.zeros(len(rows), int), np.zeros(len(rows))
-    for _ in range(_MOST_SHIFTS):
+    # Offers that were all made at one instant have no before and after.
+    for _ in range(_MOST_SHIFTS if periods.edges[-1] > periods.edges[0] else 0):
         scores, changes = _split_scores(periods, starts)
         best = scores.argmax(axis=1)
         if not (found := scores[rows, best] > _SIGNIFICANT).any():

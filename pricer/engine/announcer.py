@@ -3,27 +3,25 @@
 from msgspec import msgpack
 from xxhash import xxh3_64_intdigest
 
-from pricer.engine.seller import Seller
+from pricer.engine.rules import ANYONE, PriceRules
 from pricer.events import Arrival, Chance, NextPrice
 
-_ANYONE = Arrival("-", "-")
 
-
-def announce(seller: Seller, now: int) -> NextPrice | None:
+def announce(rules: PriceRules, now: int) -> NextPrice | None:
     """None if nothing has changed since the last time."""
-    product, account = seller.product, seller.book.account
-    price, _, reason = seller.choose(None, now, _ANYONE, None)
+    product, state = rules.product, rules.join.state
+    price, _, reason = rules.choose(None, now, ANYONE, None)
     shares = (
-        seller.planner.plan.probabilities if reason == "policy" else {price: 1.0} if price else {}
+        rules.planner.plan.probabilities if reason == "policy" else {price: 1.0} if price else {}
     )
     by_segment = {
-        name: seller.choose(None, now, Arrival("-", "-", segment=name), None)[0]
+        name: rules.choose(None, now, Arrival("-", "-", segment=name), None)[0]
         for name in product.segments
     }
     digest = xxh3_64_intdigest(msgpack.encode((price, reason, shares, by_segment)))
-    if digest == account.announced:
+    if digest == state.announced:
         return None
-    account.announced, scale = digest, product.currency.scale
+    state.announced, scale = digest, product.currency.scale
     return NextPrice(
         product.name,
         price and price / scale,

@@ -1,86 +1,129 @@
-"""Settled tickets, packed: a day of them as objects would not fit in memory."""
+"""Pages of settled quotes, found by a quote's key or its buyer's."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from pricer.demand.evidence import Array
-from pricer.engine.ticket import Ticket
+from pricer.engine.pages import PAGE_ROWS, Page
+from pricer.engine.quote import StoredQuote
 
-_encode = msgpack.Encoder().encode
-_decode = msgpack.Decoder(Ticket).decode
+_GROWTH = 4  # each level is this many times the next, so there are few, and merges are rare
+_LARGEST_LEVEL = 1 << 21  # merging more would hold quotes up
 
 
-class Segment(Struct):
-    """Tickets packed together, and forgotten together. Arrays are little-endian."""
+class _Index:
+    """Hashes and their places, in sorted levels from oldest to newest."""
 
-    keep_until: int
-    rows: bytes  # one MessagePack array for each ticket
-    bounds: bytes  # uint32: where each row starts, then where the last one ends
-    keys: bytes  # uint64: each row's key, then each row's buyer (0 for none) if any row has one
+    def __init__(self) -> None:
+        self.levels: list[tuple[Array, Array]] = []
 
-    @classmethod
-    def of(cls, tickets: Sequence[Ticket]) -> "Segment":
-        rows = list(map(_encode, tickets))
-        keys = [ticket.key for ticket in tickets]
-        buyers = [ticket.buyer or 0 for ticket in tickets]
-        return cls(
-            keep_until=max([ticket.keep_until for ticket in tickets]),
-            rows=b"".join(rows),
-            bounds=np.array([0, *map(len, rows)]).cumsum().astype("<u4").tobytes(),
-            keys=np.array(keys + buyers if any(buyers) else keys, "<u8").tobytes(),
-        )
+    def add(self, hashes: Array, places: Array) -> None:
+        while self.levels and len(self.levels[-1][0]) < min(
+            _GROWTH * len(hashes), _LARGEST_LEVEL - len(hashes)
+        ):
+            hashes, places = map(
+                np.concatenate, zip(self.levels.pop(), (hashes, places), strict=True)
+            )
+        order = hashes.argsort(kind="stable")  # cheap on the parts that are already sorted
+        self.levels.append((hashes[order], places[order]))
 
-    def __len__(self) -> int:
-        return len(self.bounds) // 4 - 1
+    def find(self, wanted: Array) -> Iterator[tuple[int, int]]:
+        """Each match's position among the wanted, and its place. The newest come first."""
+        for hashes, places in reversed(self.levels):
+            lasts = hashes.searchsorted(wanted, "right") - 1
+            for position in (hashes[lasts] == wanted).nonzero()[0].tolist():
+                at = int(lasts[position])
+                while at >= 0 and hashes[at] == wanted[position]:
+                    yield position, int(places[at])
+                    at -= 1
 
-    def ticket(self, row: int) -> Ticket:
-        start, end = np.frombuffer(self.bounds, "<u4", count=2, offset=4 * row).tolist()
-        return _decode(self.rows[start:end])
+    def keep(self, slots: Array) -> None:
+        levels, self.levels = self.levels, []
+        while levels:
+            hashes, places = levels.pop(0)
+            if (kept := slots[places // PAGE_ROWS]).any():
+                self.add(hashes[kept], places[kept])
 
 
 class Archive:
-    """Segments, oldest first, under one sorted index. The newest copy of a key wins."""
+    """A place is a page's slot and a row. A changed quote is added again; that copy wins."""
 
     def __init__(self) -> None:
-        self._segments: deque[Segment] = deque()
-        self._oldest = 0  # the number of the first segment
-        self._keys: Array = np.empty(0, np.uint64)
-        self._places: Array = np.empty(0, np.int64)  # segment number << 32 | row
+        self._slots: list[Page | None] = []
+        self._free: list[int] = []  # slots that no index mentions
+        self._due: list[
+            tuple[int, int, int]
+        ] = []  # a heap: keep_until, the page's number, its slot
+        self._by_key, self._by_buyer = _Index(), _Index()  # the first has 32 bits of each key
+        self._rows = self._forgotten = 0
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return self._rows
 
-    def extend(self, segments: Sequence[Segment]) -> None:
-        keys, places = [self._keys], [self._places]
-        for segment in segments:
-            found = np.frombuffer(segment.keys, "<u8")
-            rows = np.flatnonzero(found)
-            keys.append(found[rows])
-            places.append((self._oldest + len(self._segments)) << 32 | rows % len(segment))
-            self._segments.append(Segment(segment.keep_until, segment.rows, segment.bounds, b""))
-        merged = np.concatenate(keys)
-        order = np.argsort(merged, kind="stable")  # cheap on the part that is already sorted
-        self._keys, self._places = merged[order], np.concatenate(places)[order]
+    def add(self, number: int, page: Page) -> None:
+        if not self._free:
+            self._free.append(len(self._slots))
+            self._slots.append(None)
+        slot = self._free.pop()
+        self._slots[slot] = replace(page, buyers=b"")
+        heappush(self._due, (page.keep_until, number, slot))
+        self._rows += len(page)
+        places = np.arange(slot * PAGE_ROWS, slot * PAGE_ROWS + len(page), dtype=np.uint32)
+        self._by_key.add(_short(np.frombuffer(page.keys, "<u8")), places)
+        if page.buyers:
+            buyers = np.frombuffer(page.buyers, "<u8")
+            self._by_buyer.add(buyers[buyers > 0], places[buyers > 0])
 
-    def find(self, keys: Sequence[int]) -> Iterator[Ticket]:
-        if not len(self._keys):
-            return
-        wanted = np.sort(np.array(keys, np.uint64))
-        newest = self._keys.searchsorted(wanted, side="right") - 1
-        for place in self._places[newest[self._keys[newest] == wanted]].tolist():
-            yield self._segments[(place >> 32) - self._oldest].ticket(place & 0xFFFFFFFF)
+    def find(self, keys: Sequence[int]) -> dict[int, StoredQuote]:
+        found: dict[int, StoredQuote] = {}
+        for position, place in self._by_key.find(_short(np.array(keys, np.uint64))):
+            page, row, key = self._slots[place // PAGE_ROWS], place % PAGE_ROWS, keys[position]
+            if page and key not in found and page.key(row) == key:
+                found[key] = page.quote(row)
+        return found
 
-    def forget(self, horizon: int) -> int:
-        """Drop the oldest segments that hold nothing past the horizon, and say how many."""
-        dropped = 0
-        while self._segments and self._segments[0].keep_until <= horizon:
-            self._segments.popleft()
-            dropped += 1
-        if dropped:
-            self._oldest += dropped
-            kept = self._places >= self._oldest << 32
-            self._keys, self._places = self._keys[kept], self._places[kept]
+    def offers_to(self, buyers: Sequence[int]) -> dict[int, int]:
+        """The key of each buyer's latest offer."""
+        found: dict[int, int] = {}
+        for position, place in self._by_buyer.find(np.array(buyers, np.uint64)):
+            page = self._slots[place // PAGE_ROWS]
+            found.setdefault(buyers[position], page.key(place % PAGE_ROWS) if page else 0)
+        return {buyer: key for buyer, key in found.items() if key}
+
+    def forget(self, until: int) -> list[int]:
+        """Drop the pages that hold nothing past this time, and return their numbers."""
+        dropped = []
+        while self._due and self._due[0][0] <= until:
+            _, number, slot = heappop(self._due)
+            rows, self._slots[slot] = len(self._slots[slot] or ()), None
+            self._rows, self._forgotten = self._rows - rows, self._forgotten + rows
+            dropped.append(number)
+        if self._forgotten > self._rows // 16:
+            in_use = np.array([page is not None for page in self._slots])
+            self._by_key.keep(in_use)
+            self._by_buyer.keep(in_use)
+            self._free, self._forgotten = np.flatnonzero(~in_use).tolist(), 0
         return dropped
+
+    def pages(self) -> dict[int, Page]:
+        """By number, with their buyers put back."""
+        buyers = {slot: np.zeros(len(page), "<u8") for slot, page in enumerate(self._slots) if page}
+        for hashes, places in self._by_buyer.levels:
+            order = places.argsort()
+            slots, starts = np.unique(places[order] // PAGE_ROWS, return_index=True)
+            for slot, own in zip(slots.tolist(), np.split(order, starts[1:]), strict=True):
+                if slot in buyers:
+                    buyers[slot][places[own] % PAGE_ROWS] = hashes[own]
+        return {
+            number: replace(page, buyers=buyers[slot].tobytes() if buyers[slot].any() else b"")
+            for _, number, slot in sorted(self._due, key=lambda due: due[1])
+            if (page := self._slots[slot])
+        }
+
+
+def _short(keys: Array) -> Array:
+    """Both halves count, since a shop's own ids differ in either."""
+    return (keys + (keys >> np.uint64(32)) * np.uint64(0x9E3779B1)).astype(np.uint32)

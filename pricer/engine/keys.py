@@ -12,6 +12,10 @@ def product_salt(product: str) -> int:
     return xxh3_64_intdigest(product.encode())
 
 
+def product_tag(product: str) -> int:
+    return product_salt(product) & 0xFFFF or 1
+
+
 def quote_key(quote_id: str, salt: int) -> int:
     return xxh3_64_intdigest(quote_id.encode(), salt)
 

@@ -1,66 +1,193 @@
-"""The engine's state as it is stored: whole, and as one step's changes."""
+"""A product's stored totals: its arm table, its plan and its counters."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from pricer.engine.account import Account
-from pricer.engine.archive import Segment
-from pricer.engine.ticket import Ticket
-from pricer.events import Outcome, Source
+from pricer.engine.quote import StoredQuote
 
 
-class Inputs(Struct):
-    """What became of every record read. Outcomes still waiting for their arrival are `waiting`."""
+class Arm(Struct, gc=False, omit_defaults=True):
+    """The evidence at one price."""
 
-    applied: int = 0
-    duplicate: int = 0
-    rerouted: int = 0
-    dead_lettered: int = 0
-    waiting: int = 0
+    offers: int = 0
+    sales: int = 0
+    revenue: int = 0
+    units: int = 0
+    pending: int = 0
+    squares: float = 0.0
+    weighted_revenue: float = 0.0
+    weighted_units: float = 0.0
+    cost: int = 0  # of the units, each at the cost of its day
+    timed: int = 0  # offers that stand for time on the shelf, in a shop that counts no views
 
+    def add(self, other: "Arm") -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
 
-class Progress(Struct):
-    clock: int = 0  # the latest `now`
-    watermark: int = 0  # every input sent to this partition before this time has been read
-    horizon: int = 0  # the same, for all partitions
-    paused: bool = False  # all of its products
-    inputs: Inputs = msgspec.field(default_factory=Inputs)
-
-
-class Waiting(Struct, gc=False):
-    """An outcome that overtook its arrival."""
-
-    outcome: Outcome
-    source: Source
-    deadline: int
-
-
-class Entry(Struct, omit_defaults=True):
-    """What changed in one step. A later entry replaces what an earlier one says of a key."""
-
-    tickets: dict[str, list[Ticket]] = {}  # by product
-    waiting: dict[int, list[Waiting]] = {}  # by quote key
-
-
-@dataclass(slots=True)
-class Snapshot:
-    progress: Progress = field(default_factory=Progress)
-    accounts: dict[str, Account] = field(default_factory=dict)
-    archive: list[Segment] = field(default_factory=list)
-    journal: Iterable[Entry] = ()
+    def count(self, offer: StoredQuote, times: int) -> None:
+        """Add so many such offers to the evidence, or take them out to be corrected."""
+        if offer.shown:
+            self.offers += times
+            if offer.purchases:
+                price, probability = offer.price or 1, offer.probability or 1
+                revenue, units = times * offer.revenue, times * offer.units
+                self.sales += times
+                self.revenue += revenue
+                self.units += units
+                self.cost += units * (offer.cost or 0)
+                self.squares += revenue * offer.revenue / (price * price)
+                self.weighted_revenue += revenue / probability
+                self.weighted_units += units / probability
 
 
-@dataclass(slots=True)
-class Changes:
-    """Refers to live objects, so store it before the engine's next step."""
+class Period(Struct, array_like=True):
+    end: int  # the number of the first offer after it
+    ended: int  # event time
+    counts: dict[int, list[int]]  # offers and sales, by price
 
-    progress: Progress
-    accounts: dict[str, Account]
-    new_periods: list[str]  # the products among them whose closed periods have changed
-    entry: Entry | None
-    restarts_journal: bool  # the entry holds everything that is not in the archive
-    new_segment: Segment | None
-    dropped_segments: int
+    def add(self, price: int, offers: int, sales: int) -> None:
+        counts = self.counts.setdefault(price, [0, 0])
+        counts[0] += offers
+        counts[1] += sales
+
+
+class Moments(Struct):
+    offers: int = 0
+    sales: int = 0
+    reward: int = 0
+    squares: int = 0
+
+
+class Experiment(Struct):
+    """Priced buyers beside held-out ones. It starts again when the share changes."""
+
+    share: float
+    since: int
+    priced: Moments = field(default_factory=Moments)
+    held_out: Moments = field(default_factory=Moments)
+
+    def count(self, offer: StoredQuote, times: int) -> None:
+        if offer.shown and offer.ts >= self.since and offer.reason != "pinned":
+            group = self.held_out if offer.reason == "holdout" else self.priced
+            reward = offer.revenue - (offer.cost or 0) * offer.units
+            group.offers += times
+            group.sales += times * (offer.purchases > 0)
+            group.reward += times * reward
+            group.squares += times * reward * reward
+
+
+class StoredPlan(Struct, omit_defaults=True):
+    made_for: int = 0  # a hash of the settings behind it
+    made_at: int = 0
+    probabilities: dict[int, float] = {}  # by price
+    until_offered: int = 0
+    until_learned: int = 0
+    state: dict[str, Any] = {}
+
+
+class Terms(Struct, frozen=True):
+    """The settings that counting depends on. They are stored, and noted beside the quotes."""
+
+    cost: int = 0
+    window: int = 0
+    remember: int = 0
+    refund_window: int = 0
+    sticky: int = 0
+    holdout: float = 0
+    segments: tuple[str, ...] = ()
+    stock_offset: int | None = None  # units sold, less restocks, before it had a stock
+
+
+NO_TERMS = Terms()
+
+
+class Totals(NamedTuple):
+    offers: int = 0
+    sales: int = 0
+    revenue: int = 0
+    margin: int = 0
+    pending_offers: int = 0
+    pending_revenue: int = 0
+    excluded_revenue: int = 0
+
+
+class ProductState(Struct, omit_defaults=True):
+    """A product's, and within it each segment's."""
+
+    arms: dict[int, Arm] = {}  # by price, so that the price list can change
+    holdout: Arm | None = None
+    plan: StoredPlan | None = None
+    offered: int = 0
+    learned: int = 0  # the rest are pending
+    pending_revenue: int = 0
+    excluded_revenue: int = 0
+    began: int | None = None  # the time of the first offer
+    periods: list[Period] = []  # closed ones
+    period: int = 0  # the number of the offer that opened the latest one
+    cut_at: int = 0  # the same, or of the offer that will open the next
+    warm_start: dict[int, tuple[float, float, float]] = {}  # from a log: offers, sales and size
+    forgotten: dict[int, Arm] = {}  # the part of `arms` from before a reset
+    forgot_at: int = 0  # `offered`, at that reset
+    # The rest are the product's alone.
+    segments: dict[str, "ProductState"] = {}
+    terms: Terms = NO_TERMS
+    terms_noted: bool = False
+    assumed_cost: int = 0  # of a unit, for the quotes that do not hold their own
+    units_sold: int = 0  # at any price, less those returned
+    restocked: int = 0
+    pin: int | None = None
+    paused: bool = False
+    experiment: Experiment | None = None
+    announced: int = 0  # a hash of the last next price published
+    # For a `Shop`.
+    last_id: int = 0
+    shelf_price: int | None = None  # the last that it gave out
+    reported_at: int | None = None  # what sold at shelf prices is known up to here
+
+    def family(self) -> Iterator["ProductState"]:
+        yield self
+        yield from self.segments.values()
+
+    def arm(self, offer: StoredQuote) -> Arm:
+        if offer.reason == "holdout":
+            self.holdout = self.holdout or Arm()
+            return self.holdout
+        return self.arms.get(offer.price) or self.arm_at(offer.price or 0)  # type: ignore[arg-type]
+
+    def arm_at(self, price: int) -> Arm:
+        return self.arms.get(price) or self.arms.setdefault(price, Arm())
+
+    def evidence_size(self) -> float:
+        warm = sum(offers for offers, _, _ in self.warm_start.values()) if self.warm_start else 0
+        return max(self.learned - self.forgot_at, 0) + warm
+
+    def stock_offset(self) -> int:
+        """Stock counts from when it was first set, which is now if it has not been."""
+        offset = self.terms.stock_offset
+        return self.units_sold - self.restocked if offset is None else offset
+
+    def restate(self, cost: int) -> None:
+        """Book every unit at this cost."""
+        for state in self.family():
+            for arm in filter(
+                None, [*state.arms.values(), *state.forgotten.values(), state.holdout]
+            ):
+                arm.cost = cost * arm.units
+
+    def totals(self) -> Totals:
+        offers = sales = revenue = cost = pending = waiting = excluded = 0
+        for state in self.family():
+            for arm in state.arms.values():
+                offers += arm.offers - arm.timed
+                sales += arm.sales
+                revenue += arm.revenue
+                cost += arm.cost
+                pending += arm.pending
+            waiting += state.pending_revenue
+            excluded += state.excluded_revenue
+            if state.holdout:
+                pending += state.holdout.pending
+                excluded += state.holdout.revenue
+        return Totals(offers, sales, revenue, revenue - cost, pending, waiting, excluded)

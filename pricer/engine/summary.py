@@ -1,8 +1,12 @@
 """The shape of the one summary that every interface shows."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, to_builtins
+
+from pricer.catalog import Product
 
 
 class Interval(Struct):
@@ -88,3 +92,24 @@ class Summary(Struct, kw_only=True):
                 f"{rivals[0]:.15g} to {rivals[-1]:.15g}, may be best. Choosing "
                 f"{self.best_price:.15g} now is expected to give up {risk:.1%}."
             )
+
+
+def whole_shop(summaries: Sequence[Summary], products: Mapping[str, Product]) -> dict[str, Any]:
+    categories: defaultdict[str, list[Summary]] = defaultdict(list)
+    for summary in summaries:
+        if (product := products.get(summary.product)) and product.category:
+            categories[product.category].append(summary)
+    return {
+        "products": to_builtins(summaries),
+        "categories": {name: _added_up(members) for name, members in categories.items()},
+        "shop": _added_up(summaries),
+    }
+
+
+def _added_up(summaries: Sequence[Summary]) -> dict[str, float]:
+    names = "offers", "sales", "revenue", "total_revenue"
+    totals = {name: sum(getattr(summary, name) for summary in summaries) for name in names}
+    totals["margin"] = sum(
+        each.revenue if each.margin is UNSET else each.margin for each in summaries
+    )
+    return {name: round(total, 6) for name, total in totals.items()}

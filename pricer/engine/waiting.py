@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from pricer.engine.receipts import MAX_RECEIPTS, Refused
-from pricer.engine.state import Inputs, Waiting
+from pricer.engine.snapshot import Inputs, Waiting
 from pricer.events import Envelope
 
 MOST_WAITING_BYTES = 10_000_000  # in a live partition

@@ -41,6 +41,8 @@ class Auto(Policy, frozen=True):
         margins = np.broadcast_to(evidence.margins, known.offers.shape)
         shares = all_on_best(outlook.units.mean * margins)
         if season := evidence.season:
+            if not season.gone:  # nothing yet says how fast buyers come: the stock should suit them
+                to_come = (season.stock + 1) / (shares * outlook.units.mean).sum(axis=1).clip(1e-3)
             shares, scarcity = pace(outlook.units.mean, evidence.margins, season.stock / to_come)
             margins = margins - scarcity
             holds = min(holds, max(int(_GROWTH * min(to_come.min(), buyers.min() + 20)), 1))
@@ -62,8 +64,12 @@ class Auto(Policy, frozen=True):
         """With no end in sight, a product that has sold for long will probably go on for long."""
         so_far = evidence.tried.sum(axis=1)
         life = np.full(len(buyers), _USUAL_LIFE)
-        if evidence.kinship:  # relatives' tests teach it too, so its own are worth less at first
-            life = np.maximum(2 * life / evidence.kinship.members**0.5, 1.5 * buyers).clip(max=life)
+        if (
+            evidence.category_prior
+        ):  # relatives' tests teach it too, so its own are worth less at first
+            life = np.maximum(2 * life / evidence.category_prior.members**0.5, 1.5 * buyers).clip(
+                max=life
+            )
         to_come: Array = life + 3 * buyers**2 / (buyers + 60_000)
         if season := evidence.season:
             to_come = (so_far + 1) * (1 - season.gone) / max(season.gone, 1e-6) + 1

@@ -10,8 +10,9 @@ from typing import Any
 
 from aiokafka.errors import MessageSizeTooLargeError
 
-from pricer.stream.outages import Outages
-from pricer.stream.publisher import Message, publish
+from pricer.outages import Outages
+from pricer.storage.outbox import Message
+from pricer.stream.publisher import publish
 
 MOST_UNSENT = 100_000
 

@@ -12,15 +12,16 @@ from aiokafka.errors import KafkaError
 from msgspec import json
 
 from pricer.catalog import Catalog, Product
-from pricer.catalog_file import load_catalog
-from pricer.engine.seller import nearest
+from pricer.catalog.file import load_catalog
+from pricer.engine.rules import nearest
 from pricer.errors import InputError, ServiceError, Unavailable
 from pricer.events import Arrival, Outcome, Quote, Result, checked_event
+from pricer.outages import Outages, at_most, explain
+from pricer.partitions import partition_of
+from pricer.settings import Settings
 from pricer.storefront.backlog import Addressed, Backlog
 from pricer.stream import kafka
 from pricer.stream.intake import quotes_in
-from pricer.stream.outages import Outages, at_most, explain
-from pricer.stream.settings import Settings
 from pricer.times import wall_clock
 
 DEADLINE = 0.25  # seconds
@@ -53,9 +54,7 @@ class Storefront:
         settings = settings or Settings.from_variables()
         async with kafka.producer(settings) as producer, kafka.consumer(settings) as consumer:
             partitions = await kafka.partitions_of(consumer, [settings.topics.quotes], wait=30)
-            consumer.assign(partitions)
-            for tp, end in (await consumer.end_offsets(partitions)).items():
-                consumer.seek(tp, end)
+            _follow(consumer, await consumer.end_offsets(partitions))
             client = cls(settings, catalog, producer, len(partitions))
             chores = (
                 client._listen(consumer),
@@ -124,7 +123,7 @@ class Storefront:
         return self.catalog.products[name]
 
     def _addressed(self, topic: str, event: Arrival | Outcome) -> Addressed:
-        partition = kafka.partition_of(event.product, self.partitions)
+        partition = partition_of(event.product, self.partitions)
         return topic, partition, (event.product.encode(), _encode(event), [])
 
     async def _send(self, topic: str, event: Arrival | Outcome) -> Any:
@@ -156,7 +155,12 @@ class Storefront:
         async def check() -> None:
             nonlocal ends
             async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
-                latest = await consumer.end_offsets([*consumer.assignment()])
+                tps = await kafka.partitions_of(consumer, [self._topics.quotes], wait=60)
+                latest = await consumer.end_offsets(tps)
+                if len(tps) != self.partitions:  # after `pricer repartition`
+                    await self._producer.client.force_metadata_update()
+                    self.partitions, ends = len(tps), {}
+                    _follow(consumer, latest)
                 unread = [
                     tp for tp in ends if await consumer.position(tp) < min(ends[tp], latest[tp])
                 ]
@@ -177,3 +181,9 @@ class Storefront:
                     answer = self._asked.get((quote.product, quote.id))
                     if answer and not answer.done():
                         answer.set_result(quote)
+
+
+def _follow(consumer: Any, offsets: dict[Any, int]) -> None:
+    consumer.assign(list(offsets))
+    for tp, offset in offsets.items():
+        consumer.seek(tp, offset)

@@ -10,13 +10,14 @@ from aiohttp import web
 
 from pricer.catalog import Catalog
 from pricer.errors import InputError, ServiceError
+from pricer.outages import OUTAGES, START_SECONDS, Outages, explain, until_first
+from pricer.partitions import partition_of
+from pricer.settings import Settings
+from pricer.storage.registry import Registry
+from pricer.storage.store import open_store
 from pricer.storefront.client import Storefront
 from pricer.storefront.gateway import Gateway
 from pricer.stream import kafka
-from pricer.stream.outages import OUTAGES, START_SECONDS, Outages, explain, until_first
-from pricer.stream.registry import Registry
-from pricer.stream.settings import Settings
-from pricer.stream.store import open_store
 
 log = logging.getLogger(__name__)
 
@@ -80,13 +81,16 @@ async def _follow_prices(settings: Settings, gateway: Gateway) -> None:
 
 async def _read_prices(settings: Settings, gateway: Gateway) -> None:
     async with kafka.consumer(settings, auto_offset_reset="earliest") as consumer:
-        consumer.assign(await kafka.partitions_of(consumer, [settings.topics.prices], wait=30))
+        partitions = await kafka.partitions_of(consumer, [settings.topics.prices], wait=30)
+        consumer.assign(partitions)
         fetch = partial(consumer.getmany, timeout_ms=1000)
-        while True:
+        while gateway.client.partitions <= len(partitions):
             fetched = await gateway.client.outages.retry("read prices", fetch)
             for record in (record for records in fetched.values() for record in records):
-                if record.key and record.value:
-                    gateway.prices[record.key.decode(errors="replace")] = record.value
+                name = (record.key or b"").decode(errors="replace")
+                # A product's old home keeps its old prices for a while after partitions are added.
+                if record.value and partition_of(name, len(partitions)) == record.partition:
+                    gateway.prices[name] = record.value
             await asyncio.sleep(0.1)  # shelf prices need not compete with quotes
 
 
@@ -100,7 +104,7 @@ async def _follow_catalog(settings: Settings, client: Storefront) -> None:
                 client.catalog, complaint = await registry.in_force(file) or file, ""
                 while True:
                     await asyncio.sleep(0.5)
-                    if await registry.has_changed(by_refusal=True):
+                    if await registry.has_changed():
                         client.catalog = await registry.in_force() or client.catalog
         except (ServiceError, InputError, *OUTAGES) as error:
             if not complaint:

@@ -9,8 +9,8 @@ import numpy as np
 from pricer.catalog import Catalog
 from pricer.demand.evidence import Array
 from pricer.errors import InputError
-from pricer.offline.logs.model import Reading
-from pricer.offline.markets import Market, Panel
+from pricer.evaluate.markets import Market, Panel
+from pricer.logs.model import Reading
 
 _CHUNK = 10_000
 

@@ -8,7 +8,7 @@ import faust
 from faust.app.base import BootStrategy
 from mode import CrashingSupervisor
 
-from pricer.stream.settings import Settings
+from pricer.settings import Settings
 from pricer.stream.transport import Fetch
 
 SESSION_SECONDS = 6.0  # the least that brokers allow by default; a killed worker is missed after it

@@ -3,7 +3,7 @@
 import time
 
 from pricer.errors import Unavailable
-from pricer.stream.store import Store
+from pricer.storage.store import Store
 from pricer.times import wall_clock
 
 # In milliseconds.

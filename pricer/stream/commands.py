@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from msgspec import json
 
-from pricer.events import Command, Source
+from pricer.events import Command, Record
+from pricer.partitions import partition_of
+from pricer.storage.outbox import Message
 from pricer.stream.intake import to_inbox
-from pricer.stream.kafka import partition_of
-from pricer.stream.publisher import Message
 from pricer.stream.services import Services
 from pricer.times import wall_clock
 
@@ -20,7 +20,7 @@ async def send_commands(services: Services, commands: Iterable[Command]) -> bool
     """True once the workers have applied them. Otherwise they wait in Kafka for a worker."""
     messages: defaultdict[int, list[Message]] = defaultdict(list)
     for command in commands:
-        message = to_inbox("command", Source(timestamp=wall_clock(), value=json.encode(command)))
+        message = to_inbox("command", Record(timestamp=wall_clock(), value=json.encode(command)))
         if command.product is None:
             homes: Iterable[int] = range(services.partitions)
         else:

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from pricer.events import Envelope, Source
+from pricer.events import Envelope, Record
+from pricer.settings import Topics
+from pricer.storage.outbox import Message
 from pricer.stream import kafka
 from pricer.stream.intake import to_inbox
-from pricer.stream.publisher import Message, publish
-from pricer.stream.settings import Topics
+from pricer.stream.publisher import publish
 
 Place = tuple[str, int, int]  # topic, partition, offset
 Identity = tuple[Place, bytes]
@@ -22,7 +23,7 @@ _RESENT = "resent"  # the reason on a marker that retires a letter
 class Letter(Struct):
     reason: str
     message: str
-    source: Source  # where the event was first read
+    source: Record  # where the event was first read
     truncated: bool
     copies: list[Place]  # in the dead-letter topic; a crash can publish a letter twice
     resent: bool = False
@@ -38,16 +39,20 @@ def identity(event: Envelope) -> Identity:
 
 
 async def read_letters(reader: Any, topics: Topics) -> dict[Identity, Letter]:
+    return letters_in([record async for record in kafka.read_topic(reader, topics.dead_letters)])
+
+
+def letters_in(records: Iterable[Any]) -> dict[Identity, Letter]:
     letters: dict[Identity, Letter] = {}
     retired: set[Place] = set()
-    async for record in kafka.read_topic(reader, topics.dead_letters):
+    for record in records:
         try:
             told = {name: value.decode() for name, value in record.headers}
             place = told["topic"], int(told["partition"]), int(told["offset"])
             if told["reason"] == _RESENT:
                 retired.add(place)
                 continue
-            source = Source(*place, int(told["timestamp"]), record.key, record.value)
+            source = Record(*place, int(told["timestamp"]), record.key, record.value)
             letter = Letter(told["reason"], told["message"], source, "truncated" in told, [])
         except (KeyError, ValueError, AttributeError):
             continue  # not ours
@@ -67,7 +72,7 @@ async def resend(producer: Any, topics: Topics, letters: Iterable[Letter]) -> No
             source.topic != topics.arrivals and b'"result"' in (source.value or b"")
         )
         # Its new origin is the letter, so that a second refusal is told from the first.
-        again = Source(topic, partition, offset, source.timestamp, source.key, source.value)
+        again = Record(topic, partition, offset, source.timestamp, source.key, source.value)
         events[partition].append(to_inbox("outcome" if is_outcome else "arrival", again))
         told = {"topic": topic, "partition": partition, "offset": offset, "reason": _RESENT}
         markers[partition].append((None, None, [(k, str(v).encode()) for k, v in told.items()]))

@@ -13,12 +13,12 @@ from pricer.events import (
     Envelope,
     Outcome,
     Quote,
+    Record,
     Refusal,
-    Source,
 )
-from pricer.stream.kafka import partition_of
-from pricer.stream.publisher import Message
-from pricer.stream.settings import Topics
+from pricer.partitions import partition_of
+from pricer.settings import Topics
+from pricer.storage.outbox import Message
 
 Kind = Literal["arrival", "outcome", "command"]
 
@@ -83,12 +83,20 @@ class Intake:
             self._read_inbox(records)
 
     def _read_inbox(self, records: Iterable[Any]) -> None:
-        sources: dict[str, list[Source]] = {"arrival": [], "outcome": [], "command": []}
+        sources: dict[str, list[Record]] = {"arrival": [], "outcome": [], "command": []}
         for record in records:
             try:
                 at = Origin.of(record.headers)
+                if (
+                    at.kind == "command"
+                ):  # it was written here, and its place orders it among quotes
+                    at.topic, at.partition, at.offset = (
+                        record.topic,
+                        record.partition,
+                        record.offset,
+                    )
                 sources[at.kind].append(
-                    Source(
+                    Record(
                         at.topic, at.partition, at.offset, at.timestamp, record.key, record.value
                     )
                 )
@@ -126,4 +134,4 @@ class Intake:
                     self.misplaced.setdefault(home, []).append(to_inbox(kind, record))
 
     def _refuse(self, record: Envelope, reason: Refusal, message: str) -> None:
-        self.unreadable.append(DeadLetter(Source.of(record), reason, message[:300]))
+        self.unreadable.append(DeadLetter(Record.of(record), reason, message[:300]))

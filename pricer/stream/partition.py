@@ -9,19 +9,18 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
-from pricer.catalog import Catalog
-from pricer.engine.core import Batch, Engine
-from pricer.engine.waiting import MOST_WAITING_BYTES
+from pricer.engine.priors import CategoryPriors
+from pricer.engine.step import Batch, Engine
+from pricer.monitoring.metrics import Metrics
+from pricer.storage.outbox import Outbox
+from pricer.storage.store import Claim
+from pricer.storage.stored import Offsets
 from pricer.stream import recovery
+from pricer.stream.assortment import Assortment
 from pricer.stream.clock import JUMP
 from pricer.stream.intake import Intake
-from pricer.stream.kafka import partition_of
-from pricer.stream.kin import Kin
-from pricer.stream.metrics import Metrics
-from pricer.stream.outbox import Outbox
 from pricer.stream.probe import Probe, take_probe
 from pricer.stream.services import Services
-from pricer.stream.store import Claim, Offsets
 from pricer.stream.transport import Span
 from pricer.times import rfc3339, wall_clock
 
@@ -34,18 +33,11 @@ log = logging.getLogger(__name__)
 class Context:
     """What all of a worker's partitions share."""
 
-    def __init__(self, services: Services, catalog: Catalog, accept_loss: bool) -> None:
-        self.services, self.kin = services, Kin(services)
-        self.metrics = Metrics(catalog, services.partitions)
+    def __init__(self, services: Services, assortment: Assortment, accept_loss: bool) -> None:
+        self.services, self.assortment, self.priors = services, assortment, CategoryPriors()
+        self.metrics = Metrics(assortment.catalog, services.partitions)
         # Partitions whose next takeover goes on whatever has been lost.
         self.forgiven = set(range(services.partitions)) if accept_loss else set()
-        self.use(catalog)
-
-    def use(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self.soonest_stale = min(product.stale_after for product in catalog.products.values())
-        self.kin.use(catalog)
-        self.metrics.scoreboard.use(catalog)
 
 
 class Partition:
@@ -63,26 +55,15 @@ class Partition:
 
     @classmethod
     async def take_over(cls, number: int, context: Context) -> "Partition":
-        services, catalog = context.services, context.catalog
-        claim, stored = await services.store.claim(number)
-        offsets = await recovery.resume_offsets(
-            services, number, stored, number in context.forgiven
-        )
-        outbox, clock = Outbox.unpack(stored.outbox), stored.snapshot.progress.clock
-        quotes = services.topics.quotes
-        offsets[quotes] = await recovery.finish_outbox(
-            services, catalog, number, outbox, offsets[quotes], clock
+        services, catalog = context.services, context.assortment.catalog
+        await services.store.ensure_layout(services.partitions, catalog.currency, upgrade=True)
+        claim, engine, offsets = await recovery.take_over(
+            services, catalog, number, number in context.forgiven, context.priors
         )
         probe = await take_probe(services, [number])  # it tells the backlog from what comes next
         context.forgiven.discard(number)
-        engine = Engine(
-            catalog,
-            stored.snapshot,
-            lambda name: partition_of(name, services.partitions) == number,
-            kinships=context.kin.kinships,
-            most_waiting_bytes=MOST_WAITING_BYTES,
-        )
-        context.metrics.scoreboard.open(number, engine.books.by_name)
+        engine.use(catalog, context.assortment.by_partition[number])
+        context.metrics.scoreboard.open(number, engine.products.joins)
         partition = cls(number, context, claim, engine, offsets)
         partition.probes.append(probe)
         return partition
@@ -105,12 +86,15 @@ class Partition:
                 moves[TopicPartition(topic, self.number)] = at
         return moves
 
-    async def process(self, spans: dict[str, Span]) -> None:
-        """Each event changes state exactly once. An output may repeat, but it never differs."""
+    async def process(self, spans: dict[str, Span], spare_seconds: float = 0) -> None:
+        """Each event changes state exactly once. An output may repeat, but it never differs.
+
+        Spare time goes on announcing the prices of products with no traffic.
+        """
         now = await self._now()
         intake, offsets = self._read(spans, now)
         probe = self._last_probe_reached(offsets)
-        if probe is None and offsets == self._offsets:
+        if probe is None and offsets == self._offsets and not spare_seconds:
             return
 
         # 1. Re-route first. A crash before the commit sends these twice, and ids catch that.
@@ -123,14 +107,17 @@ class Partition:
         batch.commands = intake.commands
         batch.rerouted = sum(map(len, intake.misplaced.values()))
         if probe:
-            batch.watermark, batch.horizon = probe.time, probe.horizon
+            batch.watermark, batch.shop_watermark = probe.time, probe.shop_watermark
         batch.announces = bool(probe or intake.commands) or batch.now >= self._announce_at
         if batch.announces:
             self._announce_at = batch.now + _ANNOUNCE_EVERY
         inputs_before = copy(self.engine.progress.inputs)
         self._context.metrics.scoreboard.sheets[self.number].committed = False
-        outputs, changes = self.engine.step(batch)
-        outbox = Outbox.of(outputs)
+        outputs, deadline = self.engine.step(batch), time.perf_counter() + spare_seconds
+        while self.engine.unannounced and time.perf_counter() < deadline:
+            outputs.prices += self.engine.announce_next()
+        changes = self.engine.products.take_changes()
+        outbox = Outbox.of(outputs, offsets[self._topics.inbox])
 
         # 3. Commit the state, the offsets and the outbox in one fenced call.
         stored_offsets = offsets | {self._topics.quotes: self._published}
@@ -139,7 +126,7 @@ class Partition:
         await self._retry("commit to Redis", lambda: self._claim.commit(commit))
         self._offsets = offsets
         metrics.commit_seconds.observe(time.perf_counter() - began)
-        metrics.scoreboard.changed(self.number, changes.accounts)
+        metrics.scoreboard.changed(self.number, changes.states)
         metrics.count(batch, outputs, inputs_before, changes.progress.inputs)
         metrics.watermarks[self.number] = changes.progress.watermark
 
@@ -172,7 +159,7 @@ class Partition:
             offsets[topic] = span.end
             if topic == self._topics.outcomes and self._arrivals_are_behind():
                 # The rest are fetched again. They must not be refused for want of room to wait.
-                fitting = self.engine.books.waiting.room_for(records)
+                fitting = self.engine.products.waiting.room_for(records)
                 if fitting < len(records):
                     offsets[topic] = records[fitting].offset
                     records, self.holds_outcomes = records[:fitting], True
@@ -210,9 +197,9 @@ class Partition:
 
     async def _publish(self, outbox: Outbox) -> None:
         ends = await self._services.send(outbox.parcels(self._topics, self.number))
-        clock, context = self.engine.progress.clock, self._context
-        if outbox.quotes and wall_clock() - clock > context.soonest_stale:
+        clock, assortment = self.engine.progress.clock, self._context.assortment
+        if outbox.quotes and wall_clock() - clock > assortment.soonest_stale:
             await recovery.void_late_quotes(
-                self._services, context.catalog, self.number, self._published, clock
+                self._services, assortment.catalog, self.number, self._published, clock
             )
         self._published = max(self._published, ends.get(self._topics.quotes, 0))

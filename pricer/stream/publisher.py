@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from pricer.storage.outbox import Message, Parcel
 from pricer.times import wall_clock
-
-Message = tuple[bytes | None, bytes | None, list[tuple[str, bytes]]]  # key, value, headers
-Parcel = tuple[str, int, Sequence[Message]]  # topic, partition, messages
 
 
 async def publish(producer: Any, parcels: Iterable[Parcel]) -> dict[str, int]:

@@ -8,13 +8,14 @@ from contextlib import AsyncExitStack
 
 from pricer.catalog import Catalog
 from pricer.errors import ServiceError
-from pricer.stream.endpoints import serve
-from pricer.stream.outages import START_SECONDS, Outages, at_most, until_first
+from pricer.monitoring.endpoints import serve
+from pricer.outages import START_SECONDS, Outages, at_most, until_first
+from pricer.settings import Settings
+from pricer.storage.registry import Registry, tried_out
+from pricer.storage.store import open_store
+from pricer.stream.assortment import Assortment
 from pricer.stream.partition import Context
-from pricer.stream.registry import Registry, tried_out
 from pricer.stream.services import open_services
-from pricer.stream.settings import Settings
-from pricer.stream.store import open_store
 from pricer.stream.worker import Worker
 
 _STOP_SECONDS = 5
@@ -48,7 +49,11 @@ async def run_worker(
                 registry = Registry(services.store)
                 if file:
                     await registry.install(file, "a worker started with it", only_if_new=True)
-                context = Context(services, await registry.take_up(file), accept_loss)
+                context = Context(
+                    services,
+                    Assortment(await registry.take_up(file), services.partitions),
+                    accept_loss,
+                )
                 opened.push_async_exit(attempt.pop_all())
             return Worker(context, registry)
 

@@ -12,13 +12,15 @@ from aiokafka.errors import UnknownTopicOrPartitionError
 
 from pricer.errors import ServiceError, Unavailable
 from pricer.money import Currency
+from pricer.outages import Outages
+from pricer.settings import Settings, Topics
+from pricer.storage.outbox import Parcel
+from pricer.storage.store import Store, open_store
+from pricer.storage.stored import Offsets
 from pricer.stream import kafka
 from pricer.stream.clock import Clock
 from pricer.stream.kafka.topic_ids import TopicIds, topic_ids
-from pricer.stream.outages import Outages
-from pricer.stream.publisher import Parcel, publish
-from pricer.stream.settings import Settings, Topics
-from pricer.stream.store import Offsets, Store, open_store
+from pricer.stream.publisher import publish
 from pricer.stream.topics import ensure_topics
 
 _GONE_SECONDS = 10  # for whoever deleted a topic to make it again, before a worker does
@@ -67,12 +69,23 @@ class Services:
     async def ranges(self, tps: list[TopicPartition]) -> dict[TopicPartition, tuple[int, int]]:
         return await kafka.ranges(self.reader, tps)
 
-    async def read(self, tp: TopicPartition, start: int) -> AsyncGenerator[list[Any]]:
-        """Up to the partition's present end."""
-        first, end = (await self.ranges([tp]))[tp]
+    async def read(
+        self, tp: TopicPartition, start: int, end: int | None = None
+    ) -> AsyncGenerator[list[Any]]:
+        """By default, up to the partition's present end."""
+        first, last = (await self.ranges([tp]))[tp]
         async with self._reading:
-            async for records in kafka.read_range(self.reader, tp, max(start, first), end):
+            async for records in kafka.read_range(
+                self.reader, tp, max(start, first), last if end is None else end
+            ):
                 yield records
+
+    async def read_since(self, topic: str, partition: int, since: int) -> list[Any]:
+        tp = TopicPartition(topic, partition)
+        first = (await self.reader.offsets_for_times({tp: since}))[tp]
+        return (
+            [each async for some in self.read(tp, first.offset) for each in some] if first else []
+        )
 
     async def group_offsets(
         self, tps: list[TopicPartition], ids: TopicIds

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from msgspec.structs import astuple
 
 from pricer.catalog import Catalog
-from pricer.engine.account import Account
-from pricer.engine.state import Inputs
+from pricer.engine.snapshot import Inputs
+from pricer.engine.state import ProductState
 from pricer.errors import ServiceError
-from pricer.stream.registry import Registry
-from pricer.stream.settings import Settings
-from pricer.stream.store import open_store
+from pricer.settings import Settings
+from pricer.storage.registry import Registry
+from pricer.storage.store import open_store
 
 
 @dataclass
 class Status:
     catalog: Catalog  # the one in force
-    accounts: dict[str, Account] = field(default_factory=dict)
+    states: dict[str, ProductState] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
     watermark: int = 0  # of the partition that is furthest behind
     paused: bool = False
@@ -31,10 +31,10 @@ async def read_status(settings: Settings, file: Catalog | None) -> Status:
         layout = await store.layout(catalog.currency)
         if layout is None:
             return Status(catalog)
-        # Progress first, so that the accounts hold at least the inputs that it reports.
+        # Progress first, so that the states hold at least the inputs that it reports.
         progress = await store.progress(layout.partitions)
-        accounts = await store.accounts(layout.partitions)
+        states = await store.states(layout.partitions)
     inputs = Inputs(*map(sum, zip(*(astuple(each.inputs) for each in progress), strict=True)))
     watermark = min(each.watermark for each in progress)
     paused = any(each.paused for each in progress)
-    return Status(catalog, accounts, inputs, watermark, paused, registry.refusal)
+    return Status(catalog, states, inputs, watermark, paused, registry.refusal)

@@ -10,8 +10,8 @@ from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from pricer.errors import InputError, ServiceError
+from pricer.settings import Topics
 from pricer.stream.kafka import describe
-from pricer.stream.settings import Topics
 
 DEFAULT_PARTITIONS = 12
 

@@ -1,6 +1,7 @@
 """A worker: owns the partitions that Kafka assigns it, and prices what arrives on them."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Awaitable
@@ -9,16 +10,19 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
+from pricer.storage.registry import Registry
+from pricer.storage.store import Fenced
 from pricer.stream.app import HEARTBEAT_SECONDS, App
+from pricer.stream.assortment import Assortment, refresh_priors
 from pricer.stream.partition import Context, Partition
 from pricer.stream.probe import Probe, take_probe
-from pricer.stream.registry import Registry
-from pricer.stream.store import Fenced
 from pricer.stream.transport import Fetch, Span
 
 PROBE_SECONDS = 1.0
 _TOPICS_SECONDS = 3.0
 _CATALOG_SECONDS = 0.5
+_SLICE_SECONDS = 0.01
+_LOADING_SECONDS = 0.03  # a batch waits this long for an edited catalog, then goes on without
 UNHEALTHY_SECONDS = 10.0
 
 _PROBING = "the topics' ends cannot be read"
@@ -39,6 +43,7 @@ class Worker:
         self._services, self._retry = services, services.outages.retry
         self._partitions: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
+        self._loading: asyncio.Task[Assortment | None] | None = None
         self._claim_after: dict[int, float] = {}
         self._done_at = dict.fromkeys((_PROBING, _CHECKING, _HANDLING), time.monotonic())
         # Each input's offset, and when it last moved or had nothing to read.
@@ -66,7 +71,8 @@ class Worker:
         return [
             self.keep_time(),
             self.keep_topics_checked(),
-            self.keep_kinships(),
+            self.keep_priors_fresh(),
+            self.keep_announcing(),
             self.keep_score(),
             self.keep_group_informed(),
         ]
@@ -109,8 +115,24 @@ class Worker:
             self._done_at[_CHECKING] = time.monotonic()
             await asyncio.sleep(_TOPICS_SECONDS)
 
-    async def keep_kinships(self) -> None:
-        await self._context.kin.keep_fresh(self._partitions.keys)
+    async def keep_priors_fresh(self) -> None:
+        context = self._context
+        while True:
+            await asyncio.sleep(1)
+            await refresh_priors(
+                self._services, context.assortment, context.priors, self._partitions
+            )
+
+    async def keep_announcing(self) -> None:
+        """In slices between batches, since each product may need a plan."""
+        while True:
+            due = [number for number, each in self._partitions.items() if each.engine.unannounced]
+            for number in due:
+                async with self.busy:
+                    if number in self._partitions and not self.app.rebalancing:
+                        await self._serve(number, {}, _SLICE_SECONDS)
+                await asyncio.sleep(_SLICE_SECONDS)
+            await asyncio.sleep(0 if due else 0.1)
 
     async def keep_score(self) -> None:
         while True:
@@ -168,21 +190,34 @@ class Worker:
             await asyncio.Future()
 
     async def _follow_catalog(self) -> None:
-        """Before a batch, so that even a worker that was paused never prices by an old one."""
-        if time.monotonic() < self._catalog_checked_at + _CATALOG_SECONDS:
-            return
-        if await self._retry("read the catalog", self._registry.has_changed):
-            take_up = partial(self._registry.take_up, self._context.catalog)
-            catalog = await self._retry("read the catalog", take_up)
-            self.metrics.catalog_refused = bool(self._registry.refusal)
-            if not self._registry.refusal:
-                log.info("Taking up an edited catalog of %d products", len(catalog.products))
-                self._context.use(catalog)
-                for partition in self._partitions.values():
-                    partition.engine.use(catalog)
-        self._catalog_checked_at = time.monotonic()
+        """Before a batch, so that a worker that was paused soon stops pricing by an old one."""
+        if not self._loading and time.monotonic() > self._catalog_checked_at + _CATALOG_SECONDS:
+            if await self._retry("read the catalog", self._registry.keep_up):
+                self._loading = asyncio.create_task(self._load_catalog())
+                await asyncio.wait([self._loading], timeout=_LOADING_SECONDS)
+            self._catalog_checked_at = time.monotonic()
+        if self._loading and self._loading.done():
+            assortment, self._loading = self._loading.result(), None
+            if assortment:
+                log.info(
+                    "Taking up an edited catalog of %d products", len(assortment.catalog.products)
+                )
+                self._context.assortment = assortment
+                self.metrics.scoreboard.use(assortment.catalog)
+                for number, partition in self._partitions.items():
+                    partition.engine.use(assortment.catalog, assortment.by_partition[number])
 
-    async def _serve(self, number: int, spans: dict[str, Span]) -> None:
+    async def _load_catalog(self) -> Assortment | None:
+        take_up = partial(self._registry.take_up, keeping=self._context.assortment.catalog)
+        catalog = await self._retry("read the catalog", take_up)
+        self.metrics.catalog_refused = bool(self._registry.refusal)
+        if self._registry.refusal:
+            return None
+        assortment = await asyncio.to_thread(Assortment, catalog, self._services.partitions)
+        gc.freeze()
+        return assortment
+
+    async def _serve(self, number: int, spans: dict[str, Span], spare_seconds: float = 0) -> None:
         partition = self._partitions.get(number)
         if partition is None:
             if time.monotonic() < self._claim_after.get(number, 0):
@@ -193,7 +228,7 @@ class Worker:
         if moves := await partition.out_of_step(spans):
             await self._consumer.move(moves)
         try:
-            await partition.process(spans)
+            await partition.process(spans, spare_seconds)
         except Fenced:
             # If the partition is no longer ours, a heartbeat says so before we claim it again.
             log.warning("Partition %d was claimed by another worker, or Redis lost it", number)

@@ -15,13 +15,13 @@ from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from pricer.catalog import parse_catalog
-from pricer.engine.account import Account, Arm
-from pricer.engine.books import Books
-from pricer.engine.state import Snapshot
-from pricer.stream import metric_list
-from pricer.stream.endpoints import render
-from pricer.stream.metrics import Metrics
-from pricer.stream.scoreboard import MOST_NAMED_PRICES
+from pricer.engine.products import Products
+from pricer.engine.snapshot import Snapshot
+from pricer.engine.state import Arm, ProductState
+from pricer.monitoring import metric_list
+from pricer.monitoring.endpoints import render
+from pricer.monitoring.metrics import Metrics
+from pricer.monitoring.scoreboard import MOST_NAMED_PRICES
 from scripts import programs
 from scripts.dashboards import FOLDER, MONEY, dashboards
 from scripts.monitoring import DEPLOY, Prometheus
@@ -228,10 +228,10 @@ def test_a_hundred_thousand_products_keep_under_the_cap_with_the_right_totals():
     )
     metrics = Metrics(catalog, partitions=12)
     for partition in range(12):
-        accounts = {name: Account({100: Arm(3, 2, 199, 2)}) for name in names[partition::12]}
-        books = Books(Snapshot(accounts=accounts), catalog.currency).by_name
+        states = {name: ProductState({100: Arm(3, 2, 199, 2)}) for name in names[partition::12]}
+        books = Products(Snapshot(states=states), catalog.currency).joins
         metrics.scoreboard.open(partition, books)
-    books[names[-5]].account.arms[100] = Arm(4, 3, 299, 3)
+    books[names[-5]].state.arms[100] = Arm(4, 3, 299, 3)
     metrics.scoreboard.changed(11, [names[-5]])
     asyncio.run(metrics.scoreboard.count_all())
 

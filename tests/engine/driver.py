@@ -5,17 +5,23 @@ import secrets
 from contextlib import AsyncExitStack
 
 from pricer.catalog import parse_catalog
-from pricer.engine.core import Batch, Engine
+from pricer.engine.step import Batch, Engine
 from pricer.engine.summarise import summarise
-from pricer.events import Arrival, Outcome, Source
-from pricer.stream.settings import Settings
-from pricer.stream.store import open_store
+from pricer.events import Arrival, Outcome, Record
+from pricer.settings import Settings
+from pricer.storage.store import open_store
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 
 
 def catalog(seed=0, **settings):
     return parse_catalog({"seed": seed, "products": {"tea": {"prices": [10, 20, 30], **settings}}})
+
+
+def announcing(products, snapshot=None):
+    engine = Engine(products, snapshot)
+    engine.use(products, list(products.products))
+    return engine
 
 
 class InMemory:
@@ -25,20 +31,22 @@ class InMemory:
         self.engine = None
 
     def open(self, seed=0, **settings):
-        self.engine = Engine(catalog(seed, **settings))
+        self.engine = announcing(catalog(seed, **settings))
         return self
 
     def close(self):
         pass
 
     def step(self, arrivals=(), outcomes=(), waited=0, **progress):
-        source = Source("topic", 0, self.sent, self.now - waited, b"key", b"value")
+        source = Record("topic", 0, self.sent, self.now - waited, b"key", b"value")
         self.sent += len(arrivals) + len(outcomes)
         batch = Batch(
             self.now, [(a, source) for a in arrivals], [(o, source) for o in outcomes], **progress
         )
-        outputs, changes = self.engine.step(batch)
-        self.commit(changes)
+        outputs = self.engine.step(batch)
+        while self.engine.unannounced and not arrivals:
+            outputs.prices += self.engine.announce_next()
+        self.commit(self.engine.products.take_changes())
         self.dead_letters += outputs.dead_letters
         self.prices += outputs.prices
         return outputs.quotes
@@ -54,21 +62,21 @@ class InMemory:
         self.step(outcomes=[Outcome(id, product, result, **fields)])
 
     def obey(self, command):
-        self.step(commands=[(command, Source())])
+        self.step(commands=[(command, Record())])
 
     def wait(self, length):
         """Time passes, and every partition is read to its end."""
         self.now += length
-        self.step(watermark=self.now, horizon=self.now)
+        self.step(watermark=self.now, shop_watermark=self.now)
 
     @property
-    def account(self):
-        return self.engine.books.by_name["tea"].account
+    def state(self):
+        return self.engine.products.joins["tea"].state
 
     @property
     def counts(self):
         """Offers, sales and revenue in the evidence."""
-        totals = self.account.totals(0)
+        totals = self.state.totals()
         return totals.offers, totals.sales, totals.revenue / 100
 
     @property
@@ -76,7 +84,7 @@ class InMemory:
         return self.engine.progress.inputs
 
     def summary(self):
-        return summarise(self.engine.catalog.products["tea"], self.account)
+        return summarise(self.engine.catalog.products["tea"], self.state)
 
 
 class InRedis(InMemory):
@@ -95,7 +103,7 @@ class InRedis(InMemory):
 
     def restart(self, products):
         self.claim, stored = self.run(self.store.claim(0))
-        self.engine = Engine(products, stored.snapshot)
+        self.engine = announcing(products, stored.snapshot)
 
     def commit(self, changes):
         self.run(self.claim.commit(self.claim.prepare(changes, {}, b"")))

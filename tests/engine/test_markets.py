@@ -48,7 +48,7 @@ def test_segments_end_at_their_own_prices_and_undeclared_ones_add_nothing(shop):
     shop.arrive("here", buyer="ann", segment="thrifty")
     assert shop.arrive("there", buyer="ann", segment="lavish").price == 10
     shop.answer("there", "bought")
-    assert shop.account.segments["thrifty"].totals(0).offers == 751
+    assert shop.state.segments["thrifty"].totals().offers == 751
 
 
 def test_held_out_buyers_stay_at_the_list_price_and_out_of_the_evidence(shop):
@@ -121,7 +121,7 @@ def test_late_purchases_land_in_the_period_of_their_offer(shop):
         shop.wait(40 * MINUTE)
     shop.step(outcomes=[Outcome(f"1 {n}", "tea", "bought") for n in range(50)])
     counts = [
-        np.sum(list(period.counts.values()), axis=0).tolist() for period in shop.account.periods
+        np.sum(list(period.counts.values()), axis=0).tolist() for period in shop.state.periods
     ]
     assert counts == [[50, 0], [50, 50], *[[50, 0]] * 5]
 

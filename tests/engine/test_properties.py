@@ -53,7 +53,7 @@ def test_a_restart_after_every_step_changes_nothing(servers, script):
     steady = InMemory().open()
     with closing(InRedis(servers["PRICER_REDIS"])) as restarted:
         assert play(restarted.open(), script) == play(steady, script)
-        assert restarted.account == steady.account
+        assert restarted.state == steady.state
         assert restarted.inputs == steady.inputs
         assert restarted.dead_letters == steady.dead_letters
         assert restarted.prices == steady.prices
@@ -68,16 +68,16 @@ def test_order_delay_and_repeats_do_not_change_the_books(arrivals, outcomes, ran
     outcomes = [o for o in outcomes if not (o.result == "refunded" and o.quantity is None)]
     books = []
     for script in (outcomes, random.sample([*outcomes * 2, HOUR], 2 * len(outcomes) + 1)):
-        shop = InMemory().open(policy=Uniform())
+        shop = InMemory().open(policy=Uniform(), cost=1)
         play(shop, [*arrivals, *script])
-        books.append(shop.account.totals(cost=1))
+        books.append(shop.state.totals())
     assert books[0] == books[1]
 
 
 def test_a_long_run_matches_a_recount_and_forgets_on_time(shop):
-    """Long enough that tickets are packed, recalled for late purchases, and dropped."""
+    """Long enough that quotes are packed, recalled for late purchases, and dropped."""
     rng = np.random.default_rng(1)
-    shop.open(policy=Uniform(), remember="3h", sticky="2h")
+    shop.open(policy=Uniform(), window="15m", remember="195m", refund_window="3h", sticky="2h")
     offers, standing, due, revenue = {}, {}, {}, 0
     for step in range(60):
         buyers = [f"b{n}" for n in rng.integers(3000, size=400)] if step < 45 else []
@@ -95,7 +95,7 @@ def test_a_long_run_matches_a_recount_and_forgets_on_time(shop):
     assert shop.counts == (len(offers), sum(offers.values()), revenue)
     assert not shop.dead_letters
     shop.wait(DAY)
-    assert (len(shop.engine.ledger.in_use), len(shop.engine.ledger.archive)) == (0, 0)
+    assert (len(shop.engine.quotes.in_use), len(shop.engine.quotes.archive)) == (0, 0)
 
 
 def test_draws_are_independent_across_seeds_and_buyers():

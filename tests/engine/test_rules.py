@@ -31,7 +31,7 @@ class TestOutcomesJoinQuotes:
 
     def test_later_still_it_is_a_dead_letter(self, shop):
         shop.arrive("a")
-        shop.wait(DAY + 30 * MINUTE)
+        shop.wait(7 * DAY + 30 * MINUTE)
         shop.answer("a", "bought")
         shop.wait(30 * MINUTE)
         assert shop.counts == (1, 0, 0)
@@ -72,7 +72,7 @@ class TestOutcomesJoinQuotes:
         quote = shop.arrive("a")
         shop.wait(HOUR)
         assert shop.arrive("a", min_price=999) == quote
-        assert shop.account.offered == 1
+        assert shop.state.offered == 1
 
 
 class TestLearningInQuoteOrder:
@@ -100,8 +100,8 @@ class TestABacklogIsNotSilence:
     def test_ids_are_kept_until_every_partition_has_been_read(self, shop):
         price = shop.arrive("a").price
         behind = shop.now
-        shop.now += 3 * DAY
-        shop.step(watermark=shop.now, horizon=behind)
+        shop.now += 9 * DAY
+        shop.step(watermark=shop.now, shop_watermark=behind)
         assert shop.counts == (1, 0, 0)
         shop.answer("a", "bought")
         assert shop.counts == (1, 1, price)
@@ -165,8 +165,21 @@ class TestOneBuyerOnePrice:
         shop.arrive("a", buyer="ann")
         shop.wait(DAY - 1)
         assert shop.arrive("b", buyer="ann").reason == "sticky"
-        shop.wait(1)
+        shop.wait(30 * MINUTE)
         assert shop.arrive("c", buyer="ann").reason == "policy"
+
+    def test_a_price_just_shown_outlasts_it(self, shop):
+        shop.arrive("a", buyer="ann")
+        shop.wait(DAY - MINUTE)
+        shop.arrive("b", buyer="ann")
+        for id in "cd":
+            shop.wait(29 * MINUTE)
+            assert shop.arrive(id, buyer="ann").reason == "sticky"
+
+    def test_a_price_never_shown_does_not_stick(self, shop):
+        shop.arrive("a", buyer="ann", min_price=30)
+        shop.answer("a", "void")
+        assert shop.arrive("b", buyer="ann").reason == "policy"
 
     def test_a_limit_starts_a_new_offer(self, shop):
         shop.arrive("a", buyer="ann", min_price=30)
@@ -177,15 +190,15 @@ class TestOneBuyerOnePrice:
 
     def test_the_offer_counts_if_any_of_its_quotes_was_seen(self, shop):
         price = shop.arrive("a", buyer="ann").price
-        shop.answer("a", "void")
         assert shop.arrive("b", buyer="ann").price == price
+        shop.answer("a", "void")
         assert shop.counts == (0, 0, 0)
         shop.answer("b", "bought")
         assert shop.counts == (1, 1, price)
 
     def test_buyers_are_stored_hashed(self, shop):
         shop.arrive("a", buyer="ann@example.com")
-        assert b"ann@" not in msgpack.encode([shop.engine.ledger.in_use, shop.account])
+        assert b"ann@" not in msgpack.encode([shop.engine.quotes.in_use, shop.state])
 
 
 class TestEvidenceIsKeptByPrice:

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from pricer.cli import main
+from pricer.storage.store import Claim
 from pricer.stream.services import Services
-from pricer.stream.store import Claim
 
 STEPS = (
     "before-reroute",

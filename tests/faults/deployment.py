@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 
 from pricer.errors import ServiceError
+from pricer.outages import OUTAGES
+from pricer.settings import Settings
 from pricer.stream import kafka
-from pricer.stream.outages import OUTAGES
-from pricer.stream.settings import Settings
 from pricer.stream.status import read_status
 from pricer.times import wall_clock
 from scripts.servers import Redis

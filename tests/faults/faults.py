@@ -12,10 +12,10 @@ from functools import partial
 
 from redis import Redis as RedisClient
 
-from pricer.catalog_file import load_catalog
+from pricer.catalog.file import load_catalog
+from pricer.storage.registry import Registry
+from pricer.storage.store import open_store
 from pricer.stream.app import SESSION_SECONDS
-from pricer.stream.registry import Registry
-from pricer.stream.store import open_store
 from pricer.times import wall_clock
 from scripts.servers import Redis
 from tests.admin import send_with_a_bad_header
@@ -54,6 +54,7 @@ class Faults:
             "clock two days ahead": (self.jump_clock, 2),
             "catalog that cannot be loaded": (self.bad_catalog, 1),
             "Redis failover": (self.fail_over, 2),
+            "Redis loses its last commits": (self.lose_commits, 3),
             "flood of unknown ids": (self.flood, 1),
         }
 
@@ -195,6 +196,13 @@ class Faults:
 
     async def fail_over(self):
         """The old primary stays up as a replica, and holds on to its connections."""
+        async with self._replica() as (primary, replica):
+            primary.execute_command("FAILOVER")
+            await until(lambda: replica.info()["role"] == "master")
+
+    @asynccontextmanager
+    async def _replica(self):
+        """Afterwards, the endpoint leads to it."""
         live = self.live
         old, new = live.redis, await asyncio.to_thread(live.stack.enter_context, Redis())
         with RedisClient(port=old.port) as primary, RedisClient(port=new.port) as replica:
@@ -208,10 +216,16 @@ class Faults:
                 return online and info["master_link_status"] == "up" and not saving
 
             await until(has_a_copy)
-            primary.execute_command("FAILOVER")
-            await until(lambda: replica.info()["role"] == "master")
+            yield primary, replica
         live.redis, live.proxy.redis_port = new, new.port
         live.retired = old
+
+    async def lose_commits(self):
+        """A replica that stopped following a few seconds ago takes the primary's place."""
+        async with self._replica() as (_, replica):
+            replica.replicaof("NO", "ONE")
+            await asyncio.sleep(self.random.uniform(0.2, 4))
+        self.live.retired.kill()
 
     async def flood(self):
         shop = self.live.shop

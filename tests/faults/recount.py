@@ -56,7 +56,7 @@ class Recount:
     def faults(self, status, web):
         """Everything in which Redis and the topics disagree."""
         stored = Counter()
-        for name, account in status.accounts.items():
+        for name, account in status.states.items():
             stored[name, None, "excluded"] = account.excluded_revenue
             for cents, arm in account.arms.items():
                 for measure in ("offers", "sales", "revenue"):

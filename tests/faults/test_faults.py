@@ -5,7 +5,7 @@ import pytest
 from tests.faults.harness import run
 
 
-@pytest.mark.parametrize(("kind", "count", "brokers"), [("crashes", 13, 1), ("outages", 10, 3)])
+@pytest.mark.parametrize(("kind", "count", "brokers"), [("crashes", 13, 1), ("outages", 11, 3)])
 def test_one_of_each_fault_loses_nothing_and_counts_nothing_twice(servers, kind, count, brokers):
     report = run(count, rate=200, kinds=[kind], brokers=brokers, patience=30 if brokers > 1 else 60)
     assert len(report["faults"]) == count

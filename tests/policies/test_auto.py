@@ -5,7 +5,7 @@ from benchmarks.curves import generate
 from benchmarks.estimate import errors
 from benchmarks.regret import ratio
 from pricer import Pricer
-from pricer.offline.simulator import random_buyers, simulate
+from pricer.evaluate.simulator import random_buyers, simulate
 from pricer.policies import make_policy
 
 CURVES = list(generate(20, seed=99))
@@ -40,7 +40,7 @@ def test_it_leads_thompson(delay, lead):
 def test_it_does_not_get_stuck(demand):
     prices = np.arange(10.0, 201, 5)
     decide = random_buyers(demand(prices), 1)
-    trace = simulate(make_policy("auto", {}), prices, decide, buyers=1_000_000, runs=6)
+    trace = simulate(make_policy("auto", {}), prices, decide, buyers=1_000_000, runs=18)
     regret, best = trace.regret(demand(prices)), (prices * demand(prices)).max()
     assert (regret[80] - regret[60]).mean() < 0.01 * 250_000 * best  # the wrong peak would lose 14%
 

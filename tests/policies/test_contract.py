@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pricer import Evidence, InputError, Plan, Policy, Pricer
+from pricer.evaluate.simulator import random_buyers, simulate
 from pricer.events import Arrival, Outcome
-from pricer.offline.simulator import random_buyers, simulate
 from pricer.policies import POLICIES, make_policy
 from tests.engine.driver import InMemory, InRedis
 

@@ -10,8 +10,8 @@ from benchmarks.lift import fixed_size, proven_by
 from benchmarks.markets import DEMANDS, STEADFAST, fluid_loss, lost
 from benchmarks.sharing import ours, relatives
 from pricer import InputError, Pricer
-from pricer.offline.comparison import Trial
-from pricer.offline.world import Weather
+from pricer.evaluate.comparison import Trial
+from pricer.evaluate.world import Weather
 from pricer.policies.shelf import ChangeLimits
 from tests.live import pricer
 

@@ -5,9 +5,10 @@ import pytest
 
 from pricer import Evidence
 from pricer.catalog import parse_catalog
-from pricer.offline.simulator import random_buyers, simulate
+from pricer.evaluate.simulator import random_buyers, simulate
 from pricer.policies import make_policy
 from pricer.policies.base import draw_prices
+from tests.policies.lockstep import play
 
 ARMS = np.array([0.6, 0.5, 0.4, 0.2])
 GAPS = ARMS[0] - ARMS[1:]
@@ -16,7 +17,7 @@ GAPS = ARMS[0] - ARMS[1:]
 def on_arms(name, means, buyers, runs, horizon=None, **options):
     """Bernoulli arms: every price is 1."""
     policy = make_policy(name, options, horizon=horizon)
-    return simulate(policy, np.ones(len(means)), random_buyers(means, 1), buyers=buyers, runs=runs)
+    return play(policy, np.ones(len(means)), means, buyers, runs)
 
 
 def on_rewards(policy, prices, reward_of, steps, runs):
@@ -82,8 +83,15 @@ def test_hoeffding_ucb_on_a_bare_range_keeps_its_rate():
         assert prices[:2] == pytest.approx(
             np.array([1, 2]) * np.cbrt(np.log(n / 0.05) / n), abs=1e-6
         )
-        trace = simulate(product.policy, prices, random_buyers(1 - prices, 1), buyers=n, runs=1)
-        regret = n / 4 - (trace.offers[-1] @ (prices * (1 - prices))).mean()
+        evidence, rng = (
+            Evidence.of_counts(prices, *np.zeros((2, 1, len(prices)))),
+            np.random.default_rng(1),
+        )
+        for valuation in rng.random(n).tolist():
+            pick = product.policy.plan(evidence, {}, rng).probabilities.argmax()
+            evidence.offers[0, pick] += 1
+            evidence.reward[0, pick] += prices[pick] * (valuation >= prices[pick])
+        regret = n / 4 - evidence.offers[0] @ (prices * (1 - prices))
         over_rate.append(regret / (n ** (2 / 3) * np.cbrt(np.log(n / 0.05))))
     assert over_rate[-1] <= 1.5 * over_rate[-2]
     assert max(over_rate) < 3
@@ -99,14 +107,7 @@ def test_ucb_keeps_its_bound(horizon):
 def test_thompson_keeps_its_bayesian_rate():
     runs, k = 100, 5
     means = np.random.default_rng(3).random((runs, k))
-    luck = np.random.default_rng(4)
-    trace = simulate(
-        make_policy("thompson", {}),
-        np.ones(k),
-        lambda first, picks: luck.random(picks.shape) < means[np.arange(runs), picks],
-        buyers=20_000,
-        runs=runs,
-    )
+    trace = play(make_policy("thompson", {}), np.ones(k), means, 20_000, runs)
     n = trace.buyers[[8, 80]]
     earlier, last = trace.regret(means).mean(axis=1)[[8, 80]] / np.sqrt(k * n * np.log(n))
     assert last <= 1.5 * earlier < 1

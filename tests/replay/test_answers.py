@@ -8,12 +8,12 @@ from estimators.bandits import ips, snips
 from benchmarks.curves import generate
 from benchmarks.off_policy import LOGGERS, holds_truth, write_log
 from pricer import InputError, Pricer
-from pricer.catalog_file import load_catalog
-from pricer.offline.curves import Curve
-from pricer.offline.logs.read import read_log
-from pricer.offline.logs.table import Dialect
-from pricer.offline.replay.analysis import analyse
-from pricer.offline.replay.answer import Question
+from pricer.catalog.file import load_catalog
+from pricer.evaluate.curves import Curve
+from pricer.evaluate.replay.analysis import analyse
+from pricer.evaluate.replay.answer import Question
+from pricer.logs.read import read_log
+from pricer.logs.table import Dialect
 from tests.live import pricer
 
 CURVE = Curve([10, 20, 30, 40], [0.9, 0.7, 0.3, 0.1])

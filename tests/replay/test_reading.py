@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pricer import InputError
-from pricer.catalog_file import load_catalog
-from pricer.offline.logs.table import Dialect, Table
+from pricer.catalog.file import load_catalog
+from pricer.logs.table import Dialect, Table
 
 ROLES = "product", "price", "bought", "time"
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from pricer import InputError
-from pricer.catalog_file import load_catalog
-from pricer.stream.kafka import partition_of
+from pricer.catalog.file import load_catalog
+from pricer.partitions import partition_of
 from tests.live import CATALOG, eventually, samples
 
 IDS = itertools.count()

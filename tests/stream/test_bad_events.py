@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pricer.catalog import parse_catalog
-from pricer.engine.core import Batch, Engine
-from pricer.events import Source
+from pricer.engine.step import Batch, Engine
+from pricer.events import Record
+from pricer.settings import Settings
+from pricer.storage.outbox import Outbox
 from pricer.stream import kafka
 from pricer.stream.intake import Intake
-from pricer.stream.outbox import Outbox
 from pricer.stream.publisher import publish
-from pricer.stream.settings import Settings
 from pricer.times import wall_clock
 from tests.live import eventually, samples
 
@@ -49,13 +49,11 @@ BULKY_OUTCOMES = {
 def process(arrivals, outcomes):
     engine = Engine(parse_catalog({"products": {"palm": {"prices": [149]}}}))
     intake = Intake(TOPICS, 0, 1)
-    intake.read(TOPICS.arrivals, [Source(value=value) for value in arrivals])
-    intake.read(TOPICS.outcomes, [Source(value=value) for value in outcomes])
-    outputs, changes = engine.step(
-        Batch(0, intake.arrivals, intake.outcomes, unreadable=intake.unreadable)
-    )
-    Outbox.of(outputs).pack()
-    return outputs, changes
+    intake.read(TOPICS.arrivals, [Record(value=value) for value in arrivals])
+    intake.read(TOPICS.outcomes, [Record(value=value) for value in outcomes])
+    outputs = engine.step(Batch(0, intake.arrivals, intake.outcomes, unreadable=intake.unreadable))
+    Outbox.of(outputs, 0).pack()
+    return outputs, engine.products.take_changes()
 
 
 @pytest.mark.parametrize(
@@ -64,7 +62,7 @@ def process(arrivals, outcomes):
 def test_each_bad_event_has_its_reason(value, reason):
     outputs, changes = process([b'{"id": "a", "product": "palm"}'], [value])
     assert [letter.reason for letter in outputs.dead_letters] == [reason]
-    assert changes.accounts["palm"].totals(0).sales == 0
+    assert changes.states["palm"].totals().sales == 0
 
 
 VALUES = st.recursive(

@@ -7,7 +7,7 @@ import subprocess
 
 from confluent_kafka import Producer
 
-from pricer.catalog_file import load_catalog
+from pricer.catalog.file import load_catalog
 from pricer.stream.status import read_status
 from pricer.times import wall_clock
 from tests.live import eventually, need

@@ -8,9 +8,9 @@ import sys
 import pytest
 import redis
 
+from pricer.partitions import partition_of
 from pricer.storefront import Storefront
 from pricer.stream import kafka
-from pricer.stream.kafka import partition_of
 from pricer.stream.publisher import publish
 from pricer.times import wall_clock
 from scripts.servers import Redis
@@ -137,9 +137,11 @@ def test_a_stored_time_in_the_future_is_taken_back(live):
     worker.terminate()
     with redis.Redis.from_url(live.settings.redis) as client:
         for head in client.keys(f"{live.settings.namespace}:*:head"):
-            progress = json.loads(client.hget(head, "progress"))
-            progress |= dict.fromkeys(("clock", "watermark", "horizon"), wall_clock() + TWO_DAYS)
-            client.hset(head, "progress", json.dumps(progress))
+            version, progress = json.loads(client.hget(head, "progress"))
+            progress |= dict.fromkeys(
+                ("clock", "watermark", "shop_watermark"), wall_clock() + TWO_DAYS
+            )
+            client.hset(head, "progress", json.dumps([version, progress]))
     live.run("export", export)
 
     worker.start()

@@ -8,7 +8,9 @@ import time
 import redis
 from aiokafka.admin import RecordsToDelete
 
+from pricer.partitions import partition_of
 from pricer.stream import kafka
+from pricer.stream.status import read_status
 from scripts.servers import Redis
 from tests.faults import crashing_worker
 from tests.live import arrival, eventually, outcome
@@ -79,7 +81,7 @@ def test_downtime_makes_no_false_refusals(live):
         live.topics.outcomes,
         outcome("b"),
         key=None,
-        partition=(kafka.partition_of("palm", 4) + 1) % 4,
+        partition=(partition_of("palm", 4) + 1) % 4,
     )
     time.sleep(2)
     worker.start()
@@ -90,7 +92,7 @@ def test_downtime_makes_no_false_refusals(live):
     assert (palm["offers"], palm["sales"], palm["revenue"]) == (3, 2, sum(prices[:2]))
 
 
-def test_lost_state_is_refused_then_rebuilt(live):
+def test_lost_state_is_caught_up_with_or_rebuilt(live):
     live.set_defaults(window="1s")
     worker, export = live.worker(), live.folder / "state.jsonl"
     live.json(*TRAFFIC)
@@ -110,10 +112,13 @@ def test_lost_state_is_refused_then_rebuilt(live):
 
     assert "Stop the workers" in live.run("rebuild", export, "--replace").stderr
     wipe(live)
-    assert worker.process.wait(120) == 1
-    assert "Redis is empty or behind" in worker.log()
+    eventually(lambda: worker.log().count("Caught up") >= 2 and books(live) == before)
+    assert worker.terminate() == 0
+    wipe(live)
     assert live.run("import", export).returncode == 0
-    assert "Redis is empty or behind" in live.run("worker").stderr
+    worker.start()
+    eventually(lambda: books(live) == before)
+    worker.terminate()
     assert "--replace" in live.run("rebuild", export).stderr
 
     for source in ([export], []):
@@ -131,21 +136,21 @@ def test_lost_state_is_refused_then_rebuilt(live):
 
 def test_an_export_comes_back_whole_and_a_damaged_one_is_refused(live):
     worker = live.worker()
-    live.send(live.topics.outcomes, *(outcome(str(n)) for n in range(2500)), outcome("early"))
-    live.settled(2501)
-    live.send(live.topics.arrivals, *(arrival(str(n), buyer=f"b{n}") for n in range(3000)))
-    live.settled(5501)
+    live.send(live.topics.outcomes, *(outcome(str(n)) for n in range(4500)), outcome("early"))
+    live.settled(4501)
+    live.send(live.topics.arrivals, *(arrival(str(n), buyer=f"b{n}") for n in range(5000)))
+    live.settled(9501)
     worker.terminate()
     first, second = live.folder / "first.jsonl", live.folder / "second.jsonl"
     live.run("export", first)
     lines = first.read_text().splitlines(keepends=True)
-    assert json.loads(lines[0])["format"] == 1
-    assert any('"archived"' in line for line in lines)
+    assert json.loads(lines[0])["format"] == 2
+    assert any('"page"' in line for line in lines)
 
     for damaged, why in [
         (lines[:-1], "cut short"),
         (lines[:-2] + lines[-1:], "missing"),
-        ([lines[0].replace('"format":1', '"format":9'), *lines[1:]], "Upgrade"),
+        ([lines[0].replace('"format":2', '"format":9'), *lines[1:]], "Upgrade"),
     ]:
         second.write_text("".join(damaged))
         done = live.run("import", second, "--replace")
@@ -155,8 +160,8 @@ def test_an_export_comes_back_whole_and_a_damaged_one_is_refused(live):
     live.run("export", second)
     assert second.read_text() == first.read_text()
     worker.start()
-    live.send(live.topics.outcomes, outcome("0"), outcome("2999"))
-    assert live.settled(5503)["inputs"]["duplicate"] == 1
+    live.send(live.topics.outcomes, outcome("0"), outcome("4999"))
+    assert live.settled(9503)["inputs"]["duplicate"] == 1
 
 
 def test_lost_input_is_refused_until_it_is_accepted(live):
@@ -175,6 +180,61 @@ def test_lost_input_is_refused_until_it_is_accepted(live):
     live.worker("--accept-loss")
     live.send(live.topics.outcomes, outcome("a"))
     eventually(lambda: live.status("palm")["sales"] == 1)
+
+
+def test_lost_state_that_kafka_cannot_replace_is_refused(live):
+    worker = live.worker()
+    live.send(live.topics.arrivals, arrival("a"))
+    live.quotes(1)
+    worker.terminate()
+    delete_records(live, live.topics.arrivals)
+    wipe(live)
+    done = live.run("worker")
+    assert (done.returncode, "Redis is empty or behind" in done.stderr) == (1, True)
+
+
+def test_an_applied_catalog_outlives_the_loss_of_redis(live):
+    worker = live.worker()
+    (edited := live.folder / "edited.toml").write_text("[products.palm]\nprices = [77]\n")
+    live.json("apply", "--catalog", edited)
+    eventually(lambda: "edited catalog" in worker.log())
+    wipe(live)
+    eventually(lambda: "Putting it back" in worker.log())
+    worker.terminate()
+    worker.start()
+    live.send(live.topics.arrivals, arrival("a"))
+    assert live.quotes(1)[0]["price"] == 77
+
+
+def test_a_rebuild_keeps_a_reset_a_pin_each_days_cost_and_a_removed_product(live):
+    live.set_defaults(window="1s")
+    worker, export = live.worker(), live.folder / "state.jsonl"
+    live.run("export", export)
+    live.send(live.topics.arrivals, *(arrival(f"old {n}") for n in range(400)))
+    live.send(live.topics.arrivals, arrival("last", product="xbox"))
+    live.send(live.topics.outcomes, outcome("old 0"), outcome("last") | {"product": "xbox"})
+    live.settled(403)
+    live.run("reset", "palm")
+    live.send(live.topics.arrivals, *(arrival(f"new {n}") for n in range(20)))
+    live.settled(424)
+    live.run("pin", "palm", 119)
+    live.settled(425)
+    live.catalog.write_text('[products.palm]\nprices = [139, 149]\ncost = 99\nwindow = "1s"\n')
+    live.json("apply")
+    eventually(lambda: "edited catalog" in worker.log())
+    all_settled(live)
+    worker.terminate()
+
+    def stored():
+        states = asyncio.run(read_status(live.settings, None)).states
+        return {name: (s.arms, s.forgotten, s.evidence_size(), s.pin) for name, s in states.items()}
+
+    before = stored()
+    assert (before["palm"][2:], before["xbox"][2]) == ((20, 11900), 1)
+    live.json("rebuild", export, "--replace")
+    assert stored() == before
+    assert live.status("palm")["margin"] == live.status("palm")["revenue"] > 0
+    assert [product["product"] for product in live.status()["products"]] == ["palm"]
 
 
 def test_a_long_outage_turns_health_red_and_then_exits(live):

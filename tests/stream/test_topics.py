@@ -7,7 +7,7 @@ import socket
 import pytest
 import redis
 
-from pricer.stream.kafka import partition_of
+from pricer.partitions import partition_of
 from pricer.times import wall_clock
 from scripts.servers import KafkaCluster
 from tests.admin import Admin

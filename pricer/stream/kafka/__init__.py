@@ -5,20 +5,18 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import lru_cache
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.partitioner import murmur2
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from pricer.errors import ServiceError, Unavailable
+from pricer.outages import at_most, explain
+from pricer.settings import Settings
 from pricer.stream.kafka.connections import Connections
 from pricer.stream.kafka.headers import Fetched
-from pricer.stream.outages import at_most, explain
-from pricer.stream.settings import Settings
 
 READ_SECONDS = 30
 
@@ -30,13 +28,6 @@ _NOT_ADMITTED = (
     errors.IllegalSaslStateError,
     ssl.SSLError,
 )
-
-
-@lru_cache(maxsize=1 << 18)
-def partition_of(product: str, partitions: int) -> int:
-    """Where Java's and aiokafka's default partitioners put this key."""
-    hashed: int = murmur2(product.encode())
-    return (hashed & 0x7FFFFFFF) % partitions
 
 
 class Consumer(AIOKafkaConsumer):  # type: ignore[misc]

@@ -1,0 +1,1 @@
+"""The Python API: a shop in this process, with no servers."""

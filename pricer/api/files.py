@@ -1,0 +1,49 @@
+"""A `Shop` as an export of one partition."""
+
+from pathlib import Path
+
+import numpy as np
+from msgspec import json
+
+from pricer.catalog import Catalog, parse_catalog
+from pricer.catalog.changes import digest_of
+from pricer.demand.evidence import CategoryPrior
+from pricer.engine.priors import CategoryPriors, Learned
+from pricer.engine.regroup import regroup
+from pricer.engine.snapshot import Snapshot
+from pricer.engine.step import Engine
+from pricer.errors import InputError
+from pricer.storage.export import Controls, Export, read_export, write_export
+from pricer.storage.stored import FORMAT, Layout, Stored
+
+
+def write_shop(path: Path, engine: Engine, priors: CategoryPriors, on_event_time: bool) -> None:
+    catalog, currency = engine.catalog, engine.catalog.currency
+    try:
+        document, digest = json.encode(catalog.document).decode(), digest_of(catalog)
+        parse_catalog(json.decode(document))  # before a good file is replaced
+    except (TypeError, InputError) as error:
+        raise InputError(f"The catalog cannot be saved. Use plain values: {error}") from None
+    applied = {"digest": digest, "document": document, f"seen {digest}": "1"}
+    learned = {
+        name: (offers, prior and (prior.weights.astype("<f4").tobytes(), *prior[1:]))
+        for name, (offers, prior) in priors.learned.items()
+    }
+    layout = Layout(FORMAT, 1, currency.code, currency.decimals)
+    controls = Controls(applied, [], on_event_time, learned)
+    write_export(path, Export(layout, [Stored(engine.products.snapshot())], controls))
+
+
+def read_shop(path: Path) -> tuple[Catalog, Snapshot, dict[str, Learned], bool]:
+    _, partitions, controls = read_export(path)
+    if "document" not in controls.catalog:
+        raise InputError(f"{path}: it holds no catalog.")
+    catalog = parse_catalog(json.decode(controls.catalog["document"]))
+    snapshots = [stored.snapshot for stored in partitions]
+    if snapshots[1:]:
+        snapshots = regroup(snapshots, 1, lambda _: 0, catalog.currency)
+    learned = {
+        name: Learned(offers, prior and CategoryPrior(np.frombuffer(prior[0], "<f4"), *prior[1:]))
+        for name, (offers, prior) in controls.priors.items()
+    }
+    return catalog, snapshots[0], learned, controls.on_event_time

@@ -1,0 +1,172 @@
+"""Chooses the price for each of one product's arrivals."""
+
+from collections.abc import Sequence
+from itertools import count, repeat
+
+import numpy as np
+
+from pricer.catalog import Product
+from pricer.demand.evidence import Array, CategoryPrior
+from pricer.engine.evidence import stock_left
+from pricer.engine.join import OutcomeJoin
+from pricer.engine.keys import holdout_place
+from pricer.engine.offers import Choice
+from pricer.engine.planner import Planner
+from pricer.engine.priors import CategoryPriors, prior_of
+from pricer.engine.quote import StoredQuote
+from pricer.engine.state import Arm, Terms
+from pricer.events import Arrival
+from pricer.policies.shelf import Shelved
+
+ANYONE = Arrival("-", "-")
+
+_ONE_VIEW = 10_000  # milliseconds on the shelf, in a shop that counts no views
+_LEAST_RUN = 24  # fewer quotes are quicker as objects
+
+
+class PriceRules:
+    __slots__ = (
+        *("__weakref__", "_planners", "_priors", "_progress", "_queue", "_seed", "_simple"),
+        *("join", "planner", "product"),
+    )
+
+    def __init__(
+        self, product: Product, join: OutcomeJoin, seed: int, priors: CategoryPriors
+    ) -> None:
+        self.product, self.join, self._seed, self._priors = product, join, seed, priors
+        join.use(terms_of(product, join))
+        self._planners: dict[str | None, Planner] = {}
+        self.planner = self.planner_of(None)
+        self._queue, self._progress = join.queues[None], join.store.progress
+        self._simple = product.stock is None and not (product.holdout or join.state.experiment)
+
+    def planner_of(self, segment: str | None) -> Planner:
+        if segment not in self._planners:
+            self.join.queue(segment)
+            state = self.join.state
+            self._planners[segment] = Planner(self.product, state, segment, self._seed, self._prior)
+        return self._planners[segment]
+
+    def quote(
+        self, key: int, now: int, arrival: Arrival, buyer: int | None, stale: bool = False
+    ) -> StoredQuote:
+        join, state, window = self.join, self.join.state, self.product.window
+        if (
+            self._simple
+            and not (stale or buyer or state.paused or state.pin or self._progress.paused)
+            and not (arrival.segment or arrival.min_price)
+            and arrival.max_price is None
+        ):
+            price, probability = self.planner.draw(now)
+            return join.offer(key, price, probability, now, window, self._queue)
+        choice = self.choose(key, now, arrival, buyer, stale)
+        return join.enter(key, choice, now, window, arrival.segment, buyer)
+
+    def quote_many(self, key: int, many: int, now: int, arrival: Arrival) -> Array:
+        """Rows of price and probability, for buyers with no id. Their keys count up from `key`."""
+        segment, quoted, done = self._segment(arrival), np.empty((many, 2)), 0
+        plain = many >= _LEAST_RUN and not (self.product.holdout or self.join.state.experiment)
+        plain = plain and self.choose(None, now, arrival, None)[2] == "policy"
+        planner = self.planner_of(segment)
+        while done < many:
+            end = min(many, done + planner.holds_for(now)) if plain else many
+            if plain and end - done >= _LEAST_RUN:
+                choices, picks = planner.draw_many(end - done)
+                self.join.enter_run(key + done, choices, picks, now, segment)
+                np.take(np.array(choices), picks, axis=0, out=quoted[done:end], mode="clip")
+            else:
+                quotes = [self.quote(key + row, now, arrival, None) for row in range(done, end)]
+                quoted[done:end] = [(quote.price, quote.probability) for quote in quotes]
+            done = end
+        return quoted
+
+    def quote_each(self, key: int, arrivals: Sequence[Arrival], now: int) -> Array:
+        """As `quote_many`, for buyers with ids."""
+        buyers = [self.join.buyer_key(arrival.buyer) for arrival in arrivals]
+        self.join.store.recall_offers_to(filter(None, buyers))
+        quotes = map(self.quote, count(key), repeat(now), arrivals, buyers)
+        return np.array([(quote.price, quote.probability) for quote in quotes], float)
+
+    def show(self, now: int) -> int | None:
+        """The price for the shelf."""
+        state = self.join.state
+        state.shelf_price = self.choose(None, now, ANYONE, None)[0]
+        if state.reported_at is None:
+            state.reported_at = now
+        return state.shelf_price
+
+    def observe(self, reports: Sequence[tuple[int, int, int | None]], now: int) -> None:
+        """Each is a price, its sales and its views. With no views, they share the time evenly."""
+        state = self.join.state
+        since, state.reported_at = now if state.reported_at is None else state.reported_at, now
+        learns = not (state.paused or self._progress.paused or self.product.holdout == 1)
+        shelf_time = now // _ONE_VIEW - since // _ONE_VIEW  # frequent reports lose no remainder
+        for place, (price, sales, views) in enumerate(reports):
+            if learns and (now > since or views is not None):
+                exposure = (shelf_time + place) // len(reports) if views is None else views
+                offers, revenue = max(exposure, sales), price * sales
+                counts = Arm(offers, sales, revenue, sales, 0, sales, revenue, sales)
+                counts.cost, counts.timed = self.product.cost * sales, offers * (views is None)
+                self.join.observe(price, counts, since)
+            else:
+                state.excluded_revenue += price * sales
+                state.units_sold += sales
+        self.planner.note_shown(since)
+
+    def choose(
+        self, key: int | None, now: int, arrival: Arrival, buyer: int | None, stale: bool = False
+    ) -> Choice:
+        """The rules, in order of precedence. With no key, the choice for the shelf."""
+        product, state = self.product, self.join.state
+        planner = self.planner_of(self._segment(arrival)) if arrival.segment else self.planner
+        if product.stock is not None and stock_left(product, state) == 0:
+            return None, None, "sold_out"
+        allowed = product.within(arrival.min_price, arrival.max_price)
+        if not allowed:
+            return None, None, "no_price"
+        if stale or state.paused or self._progress.paused:
+            price = nearest(product.list_price or planner.favourite(now), allowed)
+            return price, 1.0, "stale" if stale else "paused"
+        if state.pin:
+            return nearest(state.pin, allowed), 1.0, "pinned"
+        held_out = product.holdout == 1 or (
+            key is not None
+            and product.holdout
+            and holdout_place(arrival.buyer or str(key), self._seed) < product.holdout
+        )
+        standing = buyer in self.join.store.standing and self.join.standing_offer(buyer, now)
+        if standing and self._stands(standing, now, allowed, planner):
+            still_held_out = held_out and standing.reason == "holdout"
+            return standing.price, standing.probability, "holdout" if still_held_out else "sticky"
+        if held_out:
+            return nearest(product.list_price or 0, allowed), 1.0, "holdout"
+        if allowed is product.prices:
+            return *planner.draw(now), "policy"
+        return *planner.draw_between(now, allowed[0], allowed[-1]), "policy"
+
+    def _stands(
+        self, offer: StoredQuote, now: int, allowed: tuple[int, ...], planner: Planner
+    ) -> bool:
+        # A pinned price ends with the pin, which may have been a mistake.
+        if not offer.shown or offer.price not in allowed or offer.reason == "pinned":
+            return False
+        on_shelf = isinstance(self.product.policy, Shelved) and offer.reason != "holdout"
+        return not on_shelf or offer.price == nearest(planner.draw(now)[0], allowed)
+
+    def _segment(self, arrival: Arrival) -> str | None:
+        return arrival.segment if arrival.segment in self.product.segments else None
+
+    def _prior(self) -> CategoryPrior | None:
+        if self.product.category:
+            return self._priors.get(self.product.category)
+        return prior_of([(self.product, self.join.state)]) if self.product.segments else None
+
+
+def terms_of(product: Product, join: OutcomeJoin) -> Terms:
+    durations = product.window, product.remember, product.refund_window, product.sticky
+    stock_offset = None if product.stock is None else join.state.stock_offset()
+    return Terms(product.cost, *durations, product.holdout, product.segments, stock_offset)
+
+
+def nearest(price: int, allowed: tuple[int, ...]) -> int:
+    return price if price in allowed else min(allowed, key=lambda other: abs(other - price))

@@ -1,0 +1,1 @@
+"""What prices would earn: the simulator, replay and their reports."""

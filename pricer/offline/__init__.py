@@ -1,1 +1,0 @@
-"""Pricing with no servers: simulated markets, log replay and reports."""

@@ -1,0 +1,1 @@
+"""State in Redis and in files, and its formats."""

@@ -1,0 +1,88 @@
+"""Brings a partition's state up to date from the topics. It applies quotes, and never draws."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+
+from aiokafka import TopicPartition
+
+from pricer.engine.step import Batch, Engine
+from pricer.errors import ServiceError
+from pricer.events import DeadLetter, Record
+from pricer.partitions import partition_of
+from pricer.storage.outbox import Message, Outbox
+from pricer.storage.stored import Offsets
+from pricer.stream.clock import JUMP
+from pricer.stream.dead_letters import Identity, identity, letters_in
+from pricer.stream.intake import NOT_AN_ORIGIN, Origin, to_inbox
+from pricer.stream.reread import reread
+from pricer.stream.services import Services
+
+_LEEWAY = 600_000  # milliseconds, for clocks that differ
+
+
+class CatchUp:
+    """From one stored moment: nothing that the workers decided before it is read."""
+
+    def __init__(self, services: Services, clock: int) -> None:
+        self._services, self._since = services, max(clock - _LEEWAY, 0)
+        self._rerouted: dict[int, set[Identity]] = {}  # by destination
+
+    async def apply(self, number: int, engine: Engine, offsets: Offsets) -> Counter[str]:
+        """Moves the offsets to the topics' ends. Commit them with the engine's changes, in one."""
+        services, topics = self._services, self._services.topics
+        now = await services.clock.now()
+        ranges = await services.ranges([TopicPartition(topic, number) for topic in offsets])
+        ends = {tp.topic: end for tp, (_, end) in ranges.items()}
+        letters = letters_in(await services.read_since(topics.dead_letters, number, self._since))
+        past = await reread(
+            services.read, topics, number, services.partitions, offsets, ends, letters
+        )
+        log = past.log
+        if any(partition_of(quote.product, services.partitions) != number for quote in log.quotes):
+            raise ServiceError(
+                "These quotes were made before partitions were added. Rebuild from the export "
+                "that `pricer repartition` wrote, or from a later one."
+            )
+        # What no worker had dealt with goes back to them.
+        unanswered = [to_inbox("arrival", envelope) for envelope in past.unanswered]
+        unsent = [
+            (topics.inbox, to, await self._unsent(to, sent)) for to, sent in past.misplaced.items()
+        ]
+        await services.send([*unsent, (topics.inbox, number, unanswered)])
+
+        if past.first_answered and past.first_answered < engine.progress.clock - JUMP:
+            engine.rewind(past.first_answered - JUMP)  # the stored clock was ahead
+        log.drop_quotes_before(engine.progress.clock)
+        refused: list[DeadLetter] = []
+        for batch in log.batches(engine.terms, now):
+            refused += engine.step(batch).dead_letters
+            engine.products.tidy()
+            await asyncio.sleep(0)
+        if engine.progress.clock > now + JUMP:
+            engine.rewind(now)
+        closing = Batch(now, unreadable=past.refused, recorded=(), announces=False)
+        closing.rerouted = len(unanswered) + sum(map(len, past.misplaced.values()))
+        closing.repeated = len(log.arrivals) - engine.adopted
+        outputs = engine.step(closing)
+        refused += outputs.dead_letters
+        outputs.dead_letters = [each for each in refused if identity(each.source) not in letters]
+        await services.send(Outbox.of(outputs, 0).parcels(topics, number))
+        offsets |= ends
+        return Counter(
+            quotes=engine.adopted, outcomes=len(log.outcomes), unanswered=len(unanswered)
+        )
+
+    async def _unsent(self, destination: int, messages: list[Message]) -> list[Message]:
+        if destination not in self._rerouted:
+            inbox, sent = self._services.topics.inbox, set()
+            for record in await self._services.read_since(inbox, destination, self._since):
+                with suppress(*NOT_AN_ORIGIN):
+                    sent.add(_first_read(record.value, record.headers))
+            self._rerouted[destination] = sent
+        return [m for m in messages if _first_read(*m[1:]) not in self._rerouted[destination]]
+
+
+def _first_read(value: bytes | None, headers: list[tuple[str, bytes]]) -> Identity:
+    at = Origin.of(headers)
+    return identity(Record(at.topic, at.partition, at.offset, value=value))

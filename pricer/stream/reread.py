@@ -1,0 +1,91 @@
+"""What one partition's topics say happened between two sets of offsets."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+from aiokafka import TopicPartition
+from msgspec import DecodeError, json
+
+from pricer.engine.recorded import Log, Note
+from pricer.events import DeadLetter, Envelope, Record, Refusal
+from pricer.settings import Settings, Topics
+from pricer.storage.outbox import NOTE, Message
+from pricer.storage.stored import Offsets
+from pricer.stream import kafka
+from pricer.stream.dead_letters import Identity, Letter, identity, read_letters
+from pricer.stream.intake import Intake, quotes_in
+
+Read = Callable[[TopicPartition, int, int], AsyncIterator[list[Any]]]
+
+
+@dataclass(slots=True)
+class Past:
+    log: Log  # its arrivals are the ones that have a quote
+    unanswered: list[Envelope]
+    refused: list[DeadLetter]
+    misplaced: dict[int, list[Message]]
+    first_answered: int | None  # when the broker took the first quote for one of these arrivals
+
+
+async def reread(
+    read: Read,
+    topics: Topics,
+    number: int,
+    partitions: int,
+    starts: Offsets,
+    ends: Offsets,
+    letters: Mapping[Identity, Letter],
+) -> Past:
+    """An event that the workers refused stays refused, though it might pass now."""
+    intake, log, seen = Intake(topics, number, partitions), Log(), set[bytes]()
+    published: dict[tuple[str, str], int] = {}
+    for topic in topics.inputs:
+        async for records in read(TopicPartition(topic, number), starts[topic], ends[topic]):
+            intake.read(topic, records)
+    tp = TopicPartition(topics.quotes, number)
+    async for records in read(tp, starts[tp.topic], ends[tp.topic]):
+        for quote, record in quotes_in(records):
+            published[quote.product, quote.id] = record.timestamp
+            if record.headers:
+                with suppress(KeyError, TypeError, DecodeError):
+                    log.note(json.decode(dict(record.headers)[NOTE], type=Note))
+            if record.value not in seen:
+                seen.add(record.value)
+                log.quotes.append(quote)
+
+    def accepted(envelope: Envelope) -> bool:
+        if letter := letters.get(identity(envelope)):
+            reason = cast(Refusal, letter.reason)
+            intake.unreadable.append(DeadLetter(Record.of(envelope), reason, letter.message))
+        return letter is None
+
+    log.outcomes = [each for each in intake.outcomes if accepted(each[1])]
+    log.commands = [each for each in intake.commands if accepted(each[1])]
+    unanswered = []
+    for arrival, envelope in (each for each in intake.arrivals if accepted(each[1])):
+        if (arrival.product, arrival.id) in published:
+            log.arrivals.append((arrival, envelope))
+        else:
+            unanswered.append(envelope)
+    answered = (published[arrival.product, arrival.id] for arrival, _ in log.arrivals)
+    return Past(log, unanswered, intake.unreadable, intake.misplaced, min(answered, default=None))
+
+
+async def read_period(settings: Settings, since: int, until: int) -> list[Log]:
+    """Each partition's log between two broker times."""
+    topics, logs = settings.topics, []
+    async with kafka.reader(settings) as reader:
+        tps = await kafka.partitions_of(reader, [*topics.inputs, topics.quotes])
+        letters, last = await read_letters(reader, topics), await reader.end_offsets(tps)
+        times = [await reader.offsets_for_times(dict.fromkeys(tps, t)) for t in (since, until)]
+        count, read = max(tp.partition for tp in tps) + 1, partial(kafka.read_range, reader)
+        for number in range(count):
+            own = [tp for tp in tps if tp.partition == number]
+            first, end = (
+                {tp.topic: at[tp].offset if at[tp] else last[tp] for tp in own} for at in times
+            )
+            logs.append((await reread(read, topics, number, count, first, end, letters)).log)
+    return logs
