@@ -95,7 +95,9 @@ class Registry:
         for document in await self._read(*["document"] * (not self.refusal), "last good"):
             for prepare in (dict, _without_imported_policies) if document else ():
                 with suppress(InputError):
-                    return replace(_load(document, prepare), document=json.decode(document))
+                    # In a thread, so that a gateway goes on quoting.
+                    catalog = await asyncio.to_thread(_load, document, prepare)
+                    return replace(catalog, document=json.decode(document))
         return file
 
     async def take_up(self, file: Catalog | None = None, keeping: Catalog | None = None) -> Catalog:
