@@ -87,7 +87,7 @@ class Deployment:
 
     async def read_up_to(self, moment):
         """The status, once the workers have read everything sent before then."""
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(90):
             while True:
                 self.supervise()
                 with suppress(ServiceError, *OUTAGES):

@@ -59,9 +59,9 @@ def test_a_warm_start_reaches_the_workers_once(live):
     assert (palm["offers"], palm["best_price"] >= 159) == (0, True)
 
 
-@pytest.mark.parametrize(("speed", "due"), [(72_000, 40), ("inf", 41)])
+@pytest.mark.parametrize(("speed", "due"), [(14_400, 40), ("inf", 41)])
 def test_a_rehearsal_keeps_its_pace_and_stays_out_of_production(live, speed, due):
-    """At 72,000 times the pace, 40 buyers come in two seconds, and the last is hours away."""
+    """At 14,400 times the pace, 40 buyers come in ten seconds, and the last is hours away."""
     production = live.settings.namespace
     live.variables["PRICER_TOPIC_NAMES"] = f"arrivals={production}-views"
     live.worker()
@@ -81,3 +81,5 @@ def test_a_rehearsal_keeps_its_pace_and_stays_out_of_production(live, speed, due
     assert tally["offers"] == due
     eventually(lambda: live.status("palm")["offers"] == due)
     eventually(lambda: live.status("palm")["revenue"] == tally["revenue"])
+    times = [record.timestamp for record in live.records(live.topics.arrivals)]
+    assert speed == "inf" or max(times) - min(times) > 5000
