@@ -26,7 +26,19 @@ def free_port():
         return port
 
 
-class Server:
+class Started:
+    """Starts on entering a `with`, and tidies up if that fails."""
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+
+class Server(Started):
     """Can be killed and started again on the same port, with the same data."""
 
     def __init__(self):
@@ -68,14 +80,6 @@ class Server:
         if self.process:
             self.process.kill()
             self.process.wait()
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_):
         self.kill()
@@ -137,7 +141,7 @@ class Kafka(Server):
         return [*jvm, "kafka.Kafka", config]
 
 
-class KafkaCluster:
+class KafkaCluster(Started):
     """Brokers that are also its controllers. It misses one after Kafka's default of 9 seconds."""
 
     def __init__(self, size=3):
@@ -169,14 +173,6 @@ class KafkaCluster:
         """Together, since none is ready without a quorum."""
         with ThreadPoolExecutor(len(self.brokers)) as pool:
             list(pool.map(Kafka.start, self.brokers))
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_):
         for broker in self.brokers:

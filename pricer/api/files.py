@@ -14,7 +14,7 @@ from pricer.engine.snapshot import Snapshot
 from pricer.engine.step import Engine
 from pricer.errors import InputError
 from pricer.storage.export import Controls, Export, read_export, write_export
-from pricer.storage.stored import FORMAT, Layout, Stored
+from pricer.storage.stored import Layout, Stored
 
 
 def write_shop(path: Path, engine: Engine, priors: CategoryPriors, on_event_time: bool) -> None:
@@ -29,7 +29,7 @@ def write_shop(path: Path, engine: Engine, priors: CategoryPriors, on_event_time
         name: (offers, prior and (prior.weights.astype("<f4").tobytes(), *prior[1:]))
         for name, (offers, prior) in priors.learned.items()
     }
-    layout = Layout(FORMAT, 1, currency.code, currency.decimals)
+    layout = Layout.of(currency, 1)
     controls = Controls(applied, [], on_event_time, learned)
     write_export(path, Export(layout, [Stored(engine.products.snapshot())], controls))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from pricer.engine.keys import product_tag
 from pricer.engine.pages import Page
@@ -44,8 +44,7 @@ def regroup(
         for partition, part in parts.items():
             new[partition].pages[number] = part
     for number, (snapshot, entry) in enumerate(zip(new, entries, strict=True)):
-        counts = [astuple(each.progress.inputs) for each in old[number::count]]
-        inputs = Inputs(*map(sum, zip(*counts, strict=True)))
+        inputs = Inputs.total(each.progress.inputs for each in old[number::count])
         snapshot.progress.inputs = replace(inputs, waiting=sum(map(len, entry.waiting.values())))
         snapshot.progress.pages = len(pages)
     return new

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from pricer.engine.pages import Page
 from pricer.engine.quote import StoredQuote
@@ -20,6 +21,10 @@ class Inputs(Struct):
     rerouted: int = 0
     dead_lettered: int = 0
     waiting: int = 0
+
+    @classmethod
+    def total(cls, parts: Iterable["Inputs"]) -> "Inputs":
+        return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
 class Progress(Struct):

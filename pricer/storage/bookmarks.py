@@ -14,6 +14,10 @@ class Bookmarks(Struct):
     # The same, as of the last check of the ids. A later record may be from a topic made since.
     confirmed: dict[str, tuple[int, str]] = {}
 
+    def was_made_again(self, topic: str, ids: dict[str, str]) -> bool:
+        """Going by today's ids. False if either id is not known."""
+        return topic in ids and self.ids.get(topic, ids[topic]) != ids[topic]
+
     def note(self, record: Envelope) -> None:
         self.last_read[record.topic] = record.offset, digest(record)
 

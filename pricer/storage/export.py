@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,11 +77,8 @@ def export_file(
     path: Path, layout: Layout, controls: Controls
 ) -> Iterator[Callable[[Stored], None]]:
     """Give it each partition in turn. An earlier file stays until this one is whole."""
-    partial, lines, numbers = (
-        path.with_name(f"{path.name}.partial"),
-        0,
-        iter(range(layout.partitions)),
-    )
+    partial = path.with_name(f"{path.name}.partial")
+    lines, numbers = 0, iter(range(layout.partitions))
 
     def write(more: Iterable[_Line]) -> None:
         nonlocal lines
@@ -94,11 +90,8 @@ def export_file(
         state, outbox = stored.snapshot, Outbox.unpack(stored.outbox)
         write([Partition(next(numbers), stored.offsets, state.progress, outbox, stored.bookmarks)])
         write(Product(*named) for named in state.states.items())
-        write(
-            chain(
-                (Page(*each) for each in sorted(state.pages.items())), map(Journal, state.journal)
-            )
-        )
+        write(Page(*numbered) for numbered in sorted(state.pages.items()))
+        write(map(Journal, state.journal))
 
     try:
         with partial.open("wb") as file:

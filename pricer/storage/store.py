@@ -133,7 +133,7 @@ class Store:
     async def ensure_layout(
         self, partitions: int, currency: Currency, upgrade: bool = False
     ) -> None:
-        wanted = Layout(FORMAT, partitions, currency.code, currency.decimals)
+        wanted = Layout.of(currency, partitions)
         await self.client.set(f"{self.namespace}:layout", json.encode(wanted), nx=True)
         if (layout := await self.layout(currency)) and layout.partitions != partitions:
             raise ServiceError(

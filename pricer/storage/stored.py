@@ -23,6 +23,10 @@ class Layout(Struct):
     currency: str
     decimals: int
 
+    @classmethod
+    def of(cls, currency: Currency, partitions: int) -> "Layout":
+        return cls(FORMAT, partitions, currency.code, currency.decimals)
+
     def check(self, currency: Currency, holder: str) -> None:
         if Currency(self.currency, self.decimals) != currency:
             raise InputError(

@@ -87,19 +87,10 @@ class Intake:
         for record in records:
             try:
                 at = Origin.of(record.headers)
-                if (
-                    at.kind == "command"
-                ):  # it was written here, and its place orders it among quotes
-                    at.topic, at.partition, at.offset = (
-                        record.topic,
-                        record.partition,
-                        record.offset,
-                    )
-                sources[at.kind].append(
-                    Record(
-                        at.topic, at.partition, at.offset, at.timestamp, record.key, record.value
-                    )
-                )
+                # A command was written here, and its place orders it among quotes.
+                source = record if at.kind == "command" else at
+                place = source.topic, source.partition, source.offset
+                sources[at.kind].append(Record(*place, at.timestamp, record.key, record.value))
             except NOT_AN_ORIGIN:
                 self._refuse(record, "invalid", "only the pricer itself writes to its inbox")
         self.read(self._topics.arrivals, sources["arrival"])

@@ -16,7 +16,7 @@ from pricer.storage.bookmarks import Bookmarks
 from pricer.storage.export import Controls, Export, write_export
 from pricer.storage.outbox import Outbox
 from pricer.storage.registry import Registry
-from pricer.storage.stored import FORMAT, Layout, Stored
+from pricer.storage.stored import Layout, Stored
 from pricer.stream import recovery
 from pricer.stream.catch_up import CatchUp
 from pricer.stream.services import Services
@@ -28,7 +28,8 @@ async def rebuild(
     """With no export it starts from the topics' first records, which must all still be there."""
     await _check_stopped(services)
     topics, count, ids = services.topics, services.partitions, await services.topic_ids()
-    export = export or Export(_layout(catalog, count), [Stored() for _ in range(count)], Controls())
+    layout = Layout.of(catalog.currency, count)
+    export = export or Export(layout, [Stored() for _ in range(count)], Controls())
     for number, stored in enumerate(export.partitions):
         stored.offsets = {t: stored.offsets.get(t, 0) for t in (*topics.inputs, topics.quotes)}
         if gap := await recovery.gap(services, number, stored, ids):
@@ -78,7 +79,8 @@ async def repartition(services: Services, catalog: Catalog, count: int, backup: 
     for new, snapshot in zip(partitions, regrouped, strict=True):
         new.snapshot = snapshot
     await Registry(services.store).audit("repartition", {"partitions": count})
-    export = Export(_layout(catalog, count), partitions, await controls_of(services.store))
+    layout = Layout.of(catalog.currency, count)
+    export = Export(layout, partitions, await controls_of(services.store))
     write_export(backup, export)
     await services.admin.create_partitions(dict.fromkeys(topics, NewPartitions(count)))
     await import_state(services.store, export, replace=True)
@@ -90,7 +92,3 @@ async def repartition(services: Services, catalog: Catalog, count: int, backup: 
 async def _check_stopped(services: Services) -> None:
     if running := await services.workers_running():
         raise ServiceError(f"Stop the workers first: the group still has {running}.")
-
-
-def _layout(catalog: Catalog, partitions: int) -> Layout:
-    return Layout(FORMAT, partitions, catalog.currency.code, catalog.currency.decimals)

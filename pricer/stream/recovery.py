@@ -102,7 +102,7 @@ async def gap(services: Services, number: int, stored: Stored, ids: TopicIds) ->
     """What Kafka lacks of the events since this state was stored."""
     tps = [*services.inputs(number), TopicPartition(services.topics.quotes, number)]
     for (topic, _), (first, end) in (await services.ranges(tps)).items():
-        if stored.bookmarks.ids.get(topic, id := ids.get(topic)) != id and id:
+        if stored.bookmarks.was_made_again(topic, ids):
             return f"{topic} was made again after the export"
         if not first <= (wanted := stored.offsets.get(topic, 0)) <= end:
             return (
@@ -121,7 +121,7 @@ async def _resume_offsets(
     told, marks = await services.group_offsets(inputs, ids), stored.bookmarks
     offsets = {tp.topic: stored.offsets.get(tp.topic, start) for tp, (start, _) in ranges.items()}
     for tp in inputs:
-        if marks.ids.get(tp.topic, id := ids.get(tp.topic)) != id and id:
+        if marks.was_made_again(tp.topic, ids):
             start = await _resume_in_new_topic(services, tp, stored, accept_loss)
             offsets[tp.topic] = stored.offsets[tp.topic] = start
             told.pop(tp, None)
@@ -150,18 +150,15 @@ async def _resume_offsets(
         return offsets, False
     if missing := await gap(services, number, stored, ids):
         raise LostState(number, missing)
-    if (
-        count := sum(end - offsets[tp.topic] for tp, (_, end) in ranges.items())
-    ) > _MOST_TO_CATCH_UP:
+    count = sum(end - offsets[tp.topic] for tp, (_, end) in ranges.items())
+    if count > _MOST_TO_CATCH_UP:
         raise LostState(number, f"that would take {count:,} records, over {_MOST_TO_CATCH_UP:,}")
     return offsets, True
 
 
 async def _lacks_a_quote(services: Services, number: int, stored: Stored, start: int) -> bool:
-    clock, latest = (
-        stored.snapshot.progress.clock,
-        {m[1] for m in Outbox.unpack(stored.outbox).quotes},
-    )
+    clock = stored.snapshot.progress.clock
+    latest = {value for _, value, _ in Outbox.unpack(stored.outbox).quotes}
     async with aclosing(published(services, number, start)) as quoted:
         async for quote, record in quoted:
             if quote.ts > clock or (quote.ts == clock and record.value not in latest):

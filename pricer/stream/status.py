@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from msgspec.structs import astuple
-
 from pricer.catalog import Catalog
 from pricer.engine.snapshot import Inputs
 from pricer.engine.state import ProductState
@@ -34,7 +32,7 @@ async def read_status(settings: Settings, file: Catalog | None) -> Status:
         # Progress first, so that the states hold at least the inputs that it reports.
         progress = await store.progress(layout.partitions)
         states = await store.states(layout.partitions)
-    inputs = Inputs(*map(sum, zip(*(astuple(each.inputs) for each in progress), strict=True)))
+    inputs = Inputs.total(each.inputs for each in progress)
     watermark = min(each.watermark for each in progress)
     paused = any(each.paused for each in progress)
     return Status(catalog, states, inputs, watermark, paused, registry.refusal)
