@@ -42,6 +42,7 @@ class Waiting(Struct, gc=False):
     outcome: Outcome
     source: Record
     deadline: int
+    read_at: int = 0
 
 
 class Entry(Struct, omit_defaults=True):

@@ -29,8 +29,6 @@ from pricer.events import (
     Refusal,
 )
 
-_BACKLOG = 5000  # milliseconds by which some partition is behind
-
 
 @dataclass(slots=True)
 class Batch:
@@ -105,11 +103,10 @@ class Engine:
             self._quote(batch.arrivals)
         for outcome, envelope in self._join(early, live) if batch.arrivals and early else early:
             self._wait(outcome, envelope, live)
-        in_a_backlog = progress.clock > progress.shop_watermark + _BACKLOG
-        for waiting in self.products.waiting.take_excess(in_a_backlog) if live else ():
+        self.advance(batch.watermark, batch.shop_watermark)
+        for waiting in self.products.waiting.take_excess(progress.shop_watermark) if live else ():
             message = "no quote has this id, and too many outcomes are waiting for their arrivals"
             self._reject(waiting.source, "unknown_id", message)
-        self.advance(batch.watermark, batch.shop_watermark)
         if self._announces and live:
             self._due.update(self.products.touched)
             if batch.announces:
@@ -269,7 +266,9 @@ class Engine:
             return
         deadline = self.progress.clock + (product.window if product else 0)
         # Its `ts` is never used, and may be a date that cannot be stored.
-        waiting = Waiting(replace(outcome, ts=None), Record.of(envelope), deadline)
+        waiting = Waiting(
+            replace(outcome, ts=None), Record.of(envelope), deadline, self.progress.clock
+        )
         try:
             self.products.waiting.add(quote_key(outcome.id, product_salt(outcome.product)), waiting)
         except Refused as refused:

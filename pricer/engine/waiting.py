@@ -46,12 +46,12 @@ class WaitingRoom:
         overdue = [key for key, queue in self.queues.items() if queue[-1].deadline <= horizon]
         return [waiting for key in overdue for waiting in self.take(key)]
 
-    def take_excess(self, in_a_backlog: bool) -> list[Waiting]:
+    def take_excess(self, shop_watermark: int) -> list[Waiting]:
         """The oldest, so that a flood cannot shut out an outcome whose arrival is on its way."""
         excess: list[Waiting] = []
-        least = (1 - _IN_A_BACKLOG) * self._most_bytes if in_a_backlog else 0
-        for key in list(self.queues) if self._room < least else ():
-            if self._room >= least:
+        for key, queue in list(self.queues.items()) if self._room < 0 else ():
+            in_a_backlog = queue[0].read_at > shop_watermark
+            if self._room >= ((1 - _IN_A_BACKLOG) * self._most_bytes if in_a_backlog else 0):
                 break
             excess += self.take(key)
         return excess

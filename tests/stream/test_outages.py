@@ -222,8 +222,13 @@ def test_a_flood_of_unknown_ids_is_held_up_to_a_limit_and_shuts_nobody_out(live)
     live.send(live.topics.outcomes, outcome("early"))
     inputs = eventually(lambda: (i := live.settled(30_001)["inputs"])["waiting"] < 12_500 and i)
     assert inputs["waiting"] > 10_000
-    refused = {"unknown_id": 30_001 - inputs["waiting"]}
-    eventually(lambda: live.json("dead-letters")["reasons"] == refused)
+
+    def the_rest_are_refused():
+        waiting = live.status()["inputs"]["waiting"]
+        assert 10_000 < waiting < 12_500
+        return live.json("dead-letters")["reasons"] == {"unknown_id": 30_001 - waiting}
+
+    eventually(the_rest_are_refused)
     live.send(live.topics.arrivals, arrival("early"))
     eventually(lambda: live.status("palm")["total_revenue"] > 0)
 
