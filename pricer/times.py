@@ -8,9 +8,11 @@ from pricer.errors import InputError
 
 Time = date | str | int | float
 
-_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+DAY = 86_400_000
+
+_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
-_LONGEST = 366 * _UNITS["d"]
+_LONGEST = 366 * DAY
 _YEAR_10000 = 253_402_300_800_000
 
 

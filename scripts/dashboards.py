@@ -112,6 +112,16 @@ def against_best(scope, height):
     return with_band(over_time(title, about, MONEY, queries, 24, height))
 
 
+def shop_gain(name):
+    ends = {"{{basis}}": "", "{{basis}}, 95% low": "_low", "{{basis}}, 95% high": "_high"}
+    return {key: f"max by (basis) (pricer_shop_{name}{end}{{{SHOP}}})" for key, end in ends.items()}
+
+
+def by_category(name):
+    query = f"max by (category, basis) (pricer_category_{name}{{{SHOP}}})"
+    return {"{{category}}, {{basis}}": query}
+
+
 def revenue():
     share = f"{total('margin')} / {total('best_fixed_margin')}"
     regret = f"{total('best_fixed_margin')} - {total('margin')}"
@@ -134,7 +144,21 @@ def revenue():
         number("Margin", "Revenue less cost.", MONEY, total("margin")),
         number("Total revenue", "With pending and excluded revenue.", MONEY, everything, 5),
         over_time(
-            "Lift over the list price",
+            "Extra margin over the list prices",
+            "For the whole shop: estimated by the model, and measured where there is a holdout.",
+            MONEY,
+            shop_gain("extra_margin"),
+        ),
+        over_time("The shop's lift", "The same, as a share.", "percentunit", shop_gain("lift")),
+        over_time(
+            "Extra margin by category",
+            "For the fifty categories with most products.",
+            MONEY,
+            by_category("extra_margin"),
+        ),
+        over_time("Lift by category", "The same, as a share.", "percentunit", by_category("lift")),
+        over_time(
+            "Lift by product",
             "Against each product's held-out buyers. It is proven once the low end is above zero.",
             "percentunit",
             {

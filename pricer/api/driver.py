@@ -38,6 +38,12 @@ class Driver:
         self.engine.advance(now, now)
         return now
 
+    def advance_to_quote(self, ts: Time | None) -> int:
+        now, due = self.advance(ts), self._progress.refit
+        if due.sales_left <= 0 or due.at <= now:
+            self.engine.refit_if_due()
+        return now
+
     def look(self, ts: Time | None) -> None:
         """A look does not start the clock."""
         if self.has_begun:

@@ -9,9 +9,9 @@ from pricer.api.arguments import as_name
 from pricer.api.driver import Driver
 from pricer.api.product import PricedProduct
 from pricer.catalog import Catalog, Section, optional, parse_currency, parse_product, whole
-from pricer.engine.priors import CategoryPriors, Members
+from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.rules import PriceRules
-from pricer.engine.snapshot import Snapshot
+from pricer.engine.snapshot import Refit, Snapshot
 
 
 class _Category(CategoryPriors):
@@ -20,8 +20,12 @@ class _Category(CategoryPriors):
     def __init__(self) -> None:
         super().__init__(self._living)
         self.members: WeakValueDictionary[int, PriceRules] = WeakValueDictionary()
+        self.refit = Refit()
 
-    def _living(self, category: str) -> Members:
+    def listed(self) -> Relatives:
+        return [each for each in self._living("") if each[0].list_price]
+
+    def _living(self, category: str) -> Relatives:
         return [(rules.product, rules.join.state) for rules in self.members.values()]
 
 
@@ -55,6 +59,9 @@ class Pricer(PricedProduct):
         )
         category = _CATEGORIES.setdefault(product.category or "", _Category())
         driver = Driver(catalog, Snapshot(), category)
+        if product.category and product.list_price:
+            driver.engine.shop, driver.engine.progress.refit = category.listed, category.refit
+            category.refit.at = 0
         [rules] = filter(None, [driver.engine.rules(name)])
         category.members[id(self)] = rules
         super().__init__(driver, rules)

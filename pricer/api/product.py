@@ -126,7 +126,7 @@ class PricedProduct(QuotedProduct):
             )
         if buyer is not None:
             arrival = with_buyer(arrival, buyer)
-        now = self._driver.advance(ts)
+        now = self._driver.advance_to_quote(ts)
         if len(self._store.unstored) > PAGE_ROWS:
             self._driver.engine.products.drop_changes()
         if buyer is not None and (key := self._join.buyer_key(arrival.buyer)):
@@ -144,7 +144,7 @@ class PricedProduct(QuotedProduct):
         if not (type(count) is int and 0 <= count <= _MOST_AT_ONCE):
             count = Section({"count": count}, "").get("count", whole(0, _MOST_AT_ONCE))
         arrival = ANYONE if segment is None else checked_event(Arrival, segment=segment)
-        return self._quote_many(count, self._driver.advance(ts), arrival)
+        return self._quote_many(count, self._driver.advance_to_quote(ts), arrival)
 
     def _quote_many(
         self, count: int, now: int, arrival: Arrival, each: Sequence[Arrival] = ()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 from numpy.typing import ArrayLike
 
 from pricer.api.arguments import as_list, as_name, as_numbers, as_plain, with_buyer
@@ -16,8 +17,9 @@ from pricer.catalog import Catalog, Section, parse_catalog, whole
 from pricer.catalog.file import load_catalog
 from pricer.demand.evidence import Array
 from pricer.demand.sharing import MOST_MEMBERS
-from pricer.engine.priors import CategoryPriors, Members
+from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.rules import ANYONE, PriceRules
+from pricer.engine.shop_lift import gains_of
 from pricer.engine.snapshot import Snapshot
 from pricer.engine.summarise import summarise
 from pricer.engine.summary import whole_shop
@@ -80,7 +82,7 @@ class Shop:
 
     def prices(self, *, ts: Time | None = None) -> dict[str, float | None]:
         """The price to show now for each product, or None if it is sold out."""
-        now, scale = self._driver.advance(ts), self._engine.catalog.currency.scale
+        now, scale = self._driver.advance_to_quote(ts), self._engine.catalog.currency.scale
         shown = {name: product._rules.show(now) for name, product in self._products.items()}
         return {name: price and price / scale for name, price in shown.items()}
 
@@ -130,7 +132,8 @@ class Shop:
             places[self._product(name)].append(place)
         arrival = ANYONE if segment is None else checked_event(Arrival, segment=segment)
         given = () if buyers is None else as_list("buyers", buyers, len(names))
-        arrivals, now = [with_buyer(arrival, buyer) for buyer in given], self._driver.advance(ts)
+        arrivals = [with_buyer(arrival, buyer) for buyer in given]
+        now = self._driver.advance_to_quote(ts)
         quotes = Quotes(np.empty(len(names), np.int64), *np.empty((2, len(names))))
         for product, own in places.items():
             whose = [arrivals[place] for place in own] if arrivals else ()
@@ -149,10 +152,12 @@ class Shop:
         if product is not None:
             return self._product(product).summary(ts=ts)
         self._driver.look(ts)
-        summaries = [
-            summarise(each._rules.product, each._state) for each in self._products.values()
-        ]
-        return whole_shop(summaries, self._engine.catalog.products)
+        summaries = [summarise(*each) for each in self._all()]
+        return whole_shop(summaries, self._engine.catalog.products, gains_of(self._all()))
+
+    def lift(self) -> dict[str, Any]:
+        """The shop's gain over its list prices, as in the summary, but much sooner."""
+        return dict(to_builtins(gains_of(self._all()).shop))
 
     def quote(self, product: Hashable, **details: Any) -> Quote:
         return self._product(product).quote(**details)
@@ -190,7 +195,10 @@ class Shop:
             return product
         raise InputError(f"There is no product {id!r}. {suggest(name, self._products)}")
 
-    def _members(self, category: str) -> Members:
+    def _all(self) -> Relatives:
+        return [(each._rules.product, each._state) for each in self._products.values()]
+
+    def _members(self, category: str) -> Relatives:
         return [
             (each.product, each.join.state) for each in self._categories[category][:MOST_MEMBERS]
         ]

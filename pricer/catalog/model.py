@@ -3,7 +3,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pricer.money import Currency
+from pricer.policies.auto import Auto
 from pricer.policies.base import Policy
+from pricer.policies.shelf import ChangeLimits, Shelved
+from pricer.times import DAY
 
 MAX_PRICES = 200
 MAX_SEGMENTS = 64
@@ -30,6 +33,29 @@ class Product:
     season_end: int | None
     segments: tuple[str, ...]
     category: str | None
+    day: int = DAY  # the catalog's
+
+    @property
+    def limits(self) -> ChangeLimits | None:
+        """With any, everyone sees one price."""
+        return self.policy.limits if type(self.policy) is Shelved else None
+
+    @property
+    def turn(self) -> int:
+        """How long a price under test stays: `min_interval`, in whole days."""
+        interval = self.limits.min_interval if self.limits else 0
+        return max(-(-interval // self.day), 1) * self.day
+
+    @property
+    def can_follow_shop(self) -> bool:
+        """The shop's model tests by switching, and knows neither seasons nor segments."""
+        policy, limits = self.policy, self.limits
+        if limits and (limits.max_changes is not None or limits.change_cost):
+            return False
+        is_auto = type(policy.policy if isinstance(policy, Shelved) else policy) is Auto
+        return bool(self.list_price and is_auto) and not (
+            self.season or self.season_end or self.segments
+        )
 
     @property
     def fallback(self) -> int:

@@ -14,7 +14,7 @@ from pricer.policies import make_policy
 from pricer.policies.base import Policy
 from pricer.policies.besbes_zeevi import BesbesZeevi
 from pricer.policies.shelf import ChangeLimits, Shelved
-from pricer.times import duration, instant
+from pricer.times import DAY, duration, instant
 
 CHANGE_LIMITS = ("max_changes", "min_interval", "max_step", "change_cost")
 SETTINGS = (
@@ -24,13 +24,13 @@ SETTINGS = (
     *("stock", "season", "season_end", "segments", "category"),
     *CHANGE_LIMITS,
 )
-_TOP_LEVEL = ("currency", "decimals", "seed", "defaults", "products", "products_file")
+_TOP_LEVEL = ("currency", "decimals", "seed", "day", "defaults", "products", "products_file")
 
 
 def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None = None) -> Catalog:
     """`places` says where the products that came from another file were written."""
     top = Section(document, "").allow(_TOP_LEVEL)
-    currency = parse_currency(top)
+    currency, day = parse_currency(top), top.get("day", _positive_duration, "1d")
     defaults = Section(top.get("defaults", table, {}), "defaults.").allow(SETTINGS)
     listed = Section(top.get("products", table, {}), "products.")
     if not listed.values:
@@ -43,7 +43,7 @@ def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None 
             products[key] = replace(twin, name=key)
         else:
             settings = Section(values, (places or {}).get(key, f"products.{key}."), defaults)
-            products[key] = alike[written] = parse_product(key, settings, currency)
+            products[key] = alike[written] = parse_product(key, settings, currency, day)
     return Catalog(currency, top.get("seed", whole(0, 2**63), 0), products, document)
 
 
@@ -52,7 +52,7 @@ def parse_currency(settings: Section) -> Currency:
     return Currency.of(code, settings.get("decimals", optional(whole(0, 6))))
 
 
-def parse_product(key: str, settings: Section, currency: Currency) -> Product:
+def parse_product(key: str, settings: Section, currency: Currency, day: int = DAY) -> Product:
     def amount(value: Any) -> int:
         return currency.exact(number(value))
 
@@ -82,6 +82,7 @@ def parse_product(key: str, settings: Section, currency: Currency) -> Product:
         season_end=settings.get("season_end", optional(instant)),
         segments=settings.get("segments", _segments, ()),
         category=settings.get("category", optional(name)),
+        day=day,
     )
     settings.get("policy", lambda _: product.policy.check([p / currency.scale for p in prices]))
     _check_combination(product, policy, settings)

@@ -18,10 +18,14 @@ class MarketOptions(NamedTuple):
     limits: "ChangeLimits | None"
     stock: int | None
     related: bool
+    days: float | None  # as given
 
 
 def _market(
-    days: Annotated[float, Option(min=1e-3, max=3660, help="How long a run lasts.")] = 10,
+    days: Annotated[
+        float | None,
+        Option(min=1e-3, max=3660, help="How long a run lasts. [default: 10, or 90 for a shop]"),
+    ] = None,
     stock: Annotated[int | None, Option(min=1, help="Units for the whole run.")] = None,
     shift: Annotated[
         float, Option(min=0.05, max=20, help="Valuations change by this factor at half time.")
@@ -50,8 +54,8 @@ def _market(
         "max_step": step,
         "change_cost": change_cost,
     }
-    weather = Weather(days, shift, gradual, swing, spread)
-    return MarketOptions(weather, parse_change_limits(Section(limits, "--")), stock, related)
+    weather = Weather(days or Weather.days, shift, gradual, swing, spread)
+    return MarketOptions(weather, parse_change_limits(Section(limits, "--")), stock, related, days)
 
 
 def in_a_market(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -20,6 +20,19 @@ _DEFAULT_POLICIES = ["auto", "thompson", "ucb-hoeffding", "etc"]
 def simulate(
     dialect: "Dialect",
     market: MarketOptions,
+    catalog: Annotated[
+        Path | None, Option(help="Play this whole catalog, in made-up markets.")
+    ] = None,
+    shop: Annotated[
+        int | None, Option(min=1, max=100_000, help="Play a made-up shop of so many products.")
+    ] = None,
+    views: Annotated[
+        float | None,
+        Option(min=1, max=10**7, help="The shop's in a day. [default: 30 for each product]"),
+    ] = None,
+    conversion: Annotated[
+        float | None, Option(min=1e-5, max=0.5, help="The shop's, by view. [default: 0.02]")
+    ] = None,
     policy: Policies = None,
     distribution: Annotated[
         str | None,
@@ -38,18 +51,36 @@ def simulate(
     prices: Prices = None,
     cost: Cost = 0,
     buyers: Annotated[int, Option(min=1, max=10**8, help="In each run.")] = 20_000,
-    runs: Annotated[int, Option(min=2, max=2000, help="For each policy and market.")] = 30,
+    runs: Annotated[
+        int | None,
+        Option(min=2, max=2000, help="For each policy and market. [default: 30, or 4 for a shop]"),
+    ] = None,
     delay: Annotated[int, Option(min=0, max=10**5, help="Buyers until an outcome is heard.")] = 0,
     seed: Seed = 0,
     report: ReportFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare policies on the same simulated buyers."""
-    from pricer.cli import views
+    """Compare policies on the same simulated buyers, or see what a whole shop would gain."""
+    weather, limits, stock, related, days = market
+    if catalog or shop:
+        from pricer.cli.simulate_shop import simulate_shop
+
+        one_product = policy, distribution, valuations, curves, only, prices, cost, delay, report
+        if any([*one_product, limits, stock, related, weather != type(weather)(weather.days)]):
+            raise InputError("A shop takes only --views, --conversion, --days, --runs and --seed.")
+        if catalog and shop:
+            raise InputError("Give --catalog or --shop, not both.")
+        source, length = catalog or shop or 0, max(round(days or 90), 1)
+        simulate_shop(source, views, conversion, length, runs or 4, seed, as_json)
+        return
+    if views or conversion:
+        raise InputError("--views and --conversion are for a whole shop. Add --catalog or --shop.")
+
+    from pricer.cli import views as shown
     from pricer.evaluate.comparison import Trial, compare, overall, read_policy
     from pricer.evaluate.wording import percent_range
 
-    weather, limits, stock, related = market
+    runs = runs or 30
     usual = ["auto"] if limits and limits.change_cost else _DEFAULT_POLICIES
     policies = {text: read_policy(text, buyers, limits) for text in policy or usual}
     if stock is None and any(text.startswith("besbes-zeevi") for text in policies):
@@ -63,7 +94,7 @@ def simulate(
     trial = Trial(
         buyers, runs, cost, delay, stock, limits.change_cost if limits else 0, related, weather
     )
-    with views.progress("Buyers", buyers * len(policies) * len(markets)) as advance:
+    with shown.progress("Buyers", buyers * len(policies) * len(markets)) as advance:
         comparisons = [
             compare(each, policies, trial, seed + number, advance)
             for number, each in enumerate(markets)
@@ -81,13 +112,13 @@ def simulate(
             {"market": each.name, "best_price": each.best_price, "policies": each.results()}
             for each in comparisons
         ]
-        views.print_json(
+        shown.print_json(
             {"buyers": buyers, "runs": runs, "share_lost": ranking, "markets": by_market}
         )
     else:
         rows = [(name, f"{s.estimate:.2%}", percent_range(s)) for name, s in ranking.items()]
-        views.out.print(views.plain(setup))
-        views.out.print(views.table(("Policy", "Share lost", "95% interval"), rows))
+        shown.out.print(shown.plain(setup))
+        shown.out.print(shown.table(("Policy", "Share lost", "95% interval"), rows))
     if report:
         from pricer.evaluate.report import page
         from pricer.evaluate.report.simulation import simulation_page

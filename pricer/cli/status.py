@@ -18,6 +18,7 @@ def status(
     """Show each product's evidence, plan, and revenue against the best fixed price."""
     from pricer.cli import views
     from pricer.engine.explain import explain
+    from pricer.engine.shop_lift import gains_of
     from pricer.engine.state import ProductState
     from pricer.engine.summarise import summarise
     from pricer.engine.summary import whole_shop
@@ -32,13 +33,21 @@ def status(
         for name in names:
             summaries.append(summarise(products[name], found.states.get(name, ProductState())))
             advance()
+    gains = gains_of(
+        [(each, found.states.get(name, ProductState())) for name, each in products.items()]
+    )
     words = list(explain(products[product], summaries[0], found.paused)) if product else []
     if as_json:
-        report = whole_shop(summaries, products) | {"inputs": found.inputs, "paused": found.paused}
+        report = whole_shop(summaries, products, gains) | {
+            "inputs": found.inputs,
+            "paused": found.paused,
+        }
         report |= {"catalog_refused": found.refusal} if found.refusal else {}
         views.print_json(report | ({"explanation": words} if product else {}))
         return
     if words or found.paused:
         views.out.print(*words or ["Everything is paused."], "", sep="\n")
+    if not product and gains.shop.lift:
+        views.out.print(views.gains(gains, found.catalog.currency.code))
     views.out.print(views.summaries(summaries))
     views.out.print(views.inputs(found.inputs, found.watermark))

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from pricer.engine.explain import lift_in_words
 from pricer.engine.snapshot import Inputs
-from pricer.engine.summary import Interval, Summary
+from pricer.engine.summary import Gains, Interval, Summary
 from pricer.evaluate.wording import amount, overview_table, price_table
 from pricer.times import rfc3339
 
@@ -64,6 +64,28 @@ def summaries(products: Sequence[Summary]) -> RenderableType:
     if len(products) <= _MOST_IN_DETAIL:
         return Group(*map(_detail, products))
     return Group(table(*overview_table(products)), "")
+
+
+def gains(found: Gains, currency: str) -> RenderableType:
+    def cells(lift: Interval | None, money: Interval | None) -> tuple[str, ...]:
+        if not (lift and money):
+            return ()
+        return (
+            *(f"{lift.estimate:+.1%}", f"{lift.low:+.1%} to {lift.high:+.1%}"),
+            *(f"{money.estimate:+,.0f}", f"{money.low:+,.0f} to {money.high:+,.0f}"),
+        )
+
+    rows = [
+        (name, basis, *figures)
+        for name, gain in [("The shop", found.shop), *found.categories.items()]
+        for basis, figures in (
+            ("estimated", cells(gain.lift, gain.extra_margin)),
+            ("measured", cells(gain.measured_lift, gain.measured_extra_margin)),
+        )
+        if figures
+    ]
+    headings = "Over the list prices", "", "Lift", "95%", f"Extra margin, {currency}", "95%"
+    return Group(table(headings, rows, 2), "")
 
 
 def replayed(answers: "Sequence[Answer]", notes: Sequence[str]) -> RenderableType:

@@ -3,7 +3,7 @@
 The best observed average would overstate it, since a rarely tried price wins by luck.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +38,21 @@ class Estimate(NamedTuple):
     risk: float  # the share of the best reward that `best` is expected to miss
 
 
+def _from_the_bank(evidence: Evidence, rng: np.random.Generator, count: int) -> Array:
+    curves: Array = posterior(evidence, rng, count, _DRIFT).draw(rng)[0]
+    return curves
+
+
 def estimate(
-    parts: Sequence[Part], listed: Sequence[bool], stock: float = np.inf, cost_rise: float = 0
+    parts: Sequence[Part],
+    listed: Sequence[bool],
+    stock: float = np.inf,
+    cost_rise: float = 0,
+    draw: Callable[[Evidence, np.random.Generator, int], Array] | None = None,
 ) -> Estimate:
     """`stock` is the most units for each offer. `cost_rise` is today's cost less the past's."""
     rng = np.random.default_rng(0)  # the same counts always give the same figures
-    demands = [posterior(part.net, rng, _CURVES, _DRIFT).draw(rng)[0] for part in parts]
+    demands = [(draw or _from_the_bank)(part.net, rng, _CURVES) for part in parts]
     past, present = np.array([(part.past, part.present) for part in parts]).T
 
     def earnings(shares: Array, evidences: Sequence[Evidence], extra: float = 0) -> Array:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from pricer.demand.evidence import Array
-from pricer.engine import periods
-from pricer.engine.offers import NEVER, Offers, Queue
+from pricer.engine import daily, periods
+from pricer.engine.offers import Offers, Queue
 from pricer.engine.quote import Receipt, StoredQuote
 from pricer.engine.receipts import MAX_OVERPAYMENT, ONE_AT_THE_QUOTE, read_receipt, takings
 from pricer.engine.runs import BOUGHT, DECLINED, Run
-from pricer.engine.state import ProductState
+from pricer.engine.state import NEVER, ProductState
 from pricer.events import Outcome
 
 
@@ -173,6 +173,7 @@ class OutcomeJoin(Offers):
             periods.rewind(queue.state, now)
             self.watch(queue)
         self.new_periods = True
+        daily.rewind(self.state, now)
 
 
 def _is_first(rows: Array) -> Array:

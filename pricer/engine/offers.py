@@ -6,19 +6,18 @@ from heapq import heappush
 import numpy as np
 
 from pricer.demand.evidence import Array
-from pricer.engine import periods
+from pricer.engine import daily, periods
 from pricer.engine.keys import buyer_key, product_salt, product_tag
 from pricer.engine.quote import StoredQuote
 from pricer.engine.quote_store import QuoteStore
 from pricer.engine.runs import Run
-from pricer.engine.state import Arm, Experiment, ProductState, Terms
+from pricer.engine.state import NEVER, Arm, Day, Experiment, ProductState, Terms
 from pricer.events import Reason
 from pricer.money import Currency
 
 Choice = tuple[int | None, float | None, Reason]  # a price, its probability, and why
 
 _OFFERS = ("policy", "sticky", "holdout", "pinned")
-NEVER = 1 << 62
 
 
 class Queue:
@@ -50,7 +49,7 @@ class Offers:
         self.runs: list[Run] = []  # in order of key
         # Since the last commit:
         self.changed: dict[int, StoredQuote] = {} if store.is_stored else store.unstored
-        self.new_periods = False  # or new terms
+        self.new_periods = False  # or new terms, or closed days
 
     def use(self, terms: Terms) -> None:
         if terms != self.state.terms:
@@ -95,6 +94,8 @@ class Offers:
             self._open_period(state, quote)
         state.offered += 1
         state.arm(quote).pending += 1
+        if terms.list_price and self._is_daily(reason):
+            self.day_at(ts, price or 0, reason == "holdout").views += 1
         queue.offers.append(quote)
         if ts + window < queue.due:
             self.watch(queue)
@@ -147,6 +148,8 @@ class Offers:
         for (price, _), count in zip(choices, np.bincount(picks).tolist(), strict=False):
             if count:
                 state.arm_at(price).pending += count
+                if self.state.terms.list_price:
+                    self.day_at(ts, price, False).views += count
         while self.runs and self.runs[0].is_over(forgotten):
             del self.runs[0]
         self.runs.append(run := Run(model, choices, picks))
@@ -171,6 +174,15 @@ class Offers:
         state.offered += counts.offers
         state.learned += counts.offers
         state.units_sold += counts.units
+
+    def day_at(self, ts: int, price: int, held_out: bool) -> Day:
+        closed, row = self.state.days, daily.row_for(self.state, ts, price, held_out)
+        self.new_periods |= self.state.days is not closed
+        return row
+
+    def _is_daily(self, reason: Reason) -> bool:
+        """A pinned price had nothing beside it, and was not the pricer's doing."""
+        return reason != "pinned" and (reason != "holdout" or self.state.terms.on_shelf)
 
     def _open_period(self, state: ProductState, quote: StoredQuote) -> None:
         quote.period = state.period = state.offered
@@ -200,6 +212,8 @@ class Offers:
             if offer.cost is None:
                 offer.cost = self.state.assumed_cost
             self._recount(offer, -times)
+        if self.state.terms.list_price and self._is_daily(offer.reason):
+            self._correct_day(offer, shown, units, times)
         offer.shown += shown
         offer.purchases += purchases
         offer.revenue += revenue
@@ -208,6 +222,14 @@ class Offers:
             self.queues[offer.segment].state.pending_revenue += revenue * times
         else:
             self._recount(offer, times)
+
+    def _correct_day(self, offer: StoredQuote, shown: int, units: int, times: int) -> None:
+        views = (offer.shown + shown > 0) - (offer.shown > 0)
+        sales = min(offer.units + units, daily.MOST_UNITS) - min(offer.units, daily.MOST_UNITS)
+        if views or units:
+            changes = views * times, sales * times, units * times
+            self.new_periods |= daily.correct(self.state, offer.ts, offer.price or 0, *changes)
+            self.store.progress.refit.sales_left -= sales * times
 
     def _recount(self, offer: StoredQuote, times: int) -> None:
         state = self.queues[offer.segment].state
@@ -219,7 +241,7 @@ class Offers:
 
     def _keep_experiment_current(self, now: int) -> None:
         state, share = self.state, self.state.terms.holdout
-        if not 0 < share < 1:
+        if state.terms.on_shelf or not 0 < share < 1:
             state.experiment = None
         elif state.experiment is None or state.experiment.share != share:
             state.experiment = Experiment(share, now)

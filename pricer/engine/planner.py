@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest, xxh3_128_intdigest
 from pricer.catalog import Product
 from pricer.demand.evidence import Array, CategoryPrior, Evidence
 from pricer.engine import evidence as counts
+from pricer.engine.following import advice_for, follow, follows_shop
 from pricer.engine.periods import mark_new_plan
 from pricer.engine.state import ProductState, StoredPlan
 from pricer.policies.base import Plan, Policy, State, checked
@@ -24,7 +25,10 @@ _MOST_FIRST_PLANS = 4096
 class Planner:
     """Each draw depends only on the seed, the product, the segment and the offer's number."""
 
-    __slots__ = ("_choices", "_edges", "_prior", "_product", "_root", "_state", "_stream", "plan")
+    __slots__ = (
+        *("_choices", "_edges", "_prior", "_product", "_root", "_seed", "_state", "_stream"),
+        "plan",
+    )
 
     def __init__(
         self,
@@ -34,21 +38,25 @@ class Planner:
         seed: int,
         prior: Callable[[], CategoryPrior | None],
     ) -> None:
-        self._product, self._root, self._prior = product, root, prior
+        self._product, self._root, self._prior, self._seed = product, root, prior, seed
         self._state = state = root if segment is None else root.segments[segment]
         self._stream = repr((seed, product.name, segment)).encode()
         season = product.stock, product.season, product.season_end
-        settings = product.policy, product.prices, product.cost, season
+        settings = product.policy, product.prices, product.list_price, product.cost, season
         made_for = xxh3_64_intdigest(repr(settings).encode())
         if state.plan and state.plan.made_for != made_for:
             start_over(state)
             state.plan.made_for = made_for
-        self._follow(state.plan or StoredPlan(made_for))
+        self._use(state.plan or StoredPlan(made_for))
 
     def draw(self, now: int) -> tuple[int, float]:
         """The next offer's price and its probability."""
         number, plan = self._state.offered, self.plan
-        if number >= plan.until_offered or self._state.learned >= plan.until_learned:
+        if (
+            number >= plan.until_offered
+            or self._state.learned >= plan.until_learned
+            or now >= plan.until_time
+        ):
             self._replan(now)
         if not self._edges:
             return self._choices[0]
@@ -90,8 +98,23 @@ class Planner:
 
     def _replan(self, now: int) -> None:
         product, state = self._product, self._state
-        season, prior = counts.season_of(product, self._root, now), self._prior()
+        if follows_shop(product, state):
+            plan = StoredPlan(self.plan.made_for, now, state=dict(self.plan.state))
+            follow(product, state, self._seed, now, plan)
+        else:
+            plan = self._ask_policy(now)
+        mark_new_plan(state)
+        state.plan = plan
+        self._use(plan)
+
+    def _ask_policy(self, now: int) -> StoredPlan:
+        product, state = self._product, self._state
+        season, prior = counts.season_of(product, self._root, now), None
         prices, cost, scale = product.prices, product.cost, product.currency.scale
+        if not product.can_follow_shop:
+            prior = self._prior()
+        elif advice := advice_for(product, state):  # a sale that a rival would have had is no gain
+            cost += min(advice.won_back, (prices[0] - cost) * 3 // 4)
         if state.offered or state.warm_start or self.plan.state or season or prior:
             until = now if product.policy.sees_periods else None
             evidence = counts.of_state(state, prices, cost, scale, until)
@@ -106,9 +129,8 @@ class Planner:
             plan = _FIRST_PLANS[alike] = _ask(
                 product.policy, counts.of_arms({}, prices, cost, scale), {}, 0
             )
-        mark_new_plan(state)
         shares = zip(prices, plan.probabilities[0].tolist(), strict=True)
-        state.plan = StoredPlan(
+        return StoredPlan(
             made_for=self.plan.made_for,
             made_at=now,
             probabilities={price: share for price, share in shares if share > 0},
@@ -117,9 +139,8 @@ class Planner:
             state=_lasting(self.plan)
             | {name: value[0].tolist() for name, value in plan.state.items()},
         )
-        self._follow(state.plan)
 
-    def _follow(self, plan: StoredPlan) -> None:
+    def _use(self, plan: StoredPlan) -> None:
         self.plan = plan
         self._choices = list(plan.probabilities.items())
         self._edges = [int(edge * 2**32) for edge in accumulate(plan.probabilities.values())][:-1]

@@ -9,7 +9,7 @@ from pricer.demand.sharing import learn_prior
 from pricer.engine import evidence as counts
 from pricer.engine.state import ProductState
 
-Members = Sequence[tuple[Product, ProductState]]
+Relatives = Sequence[tuple[Product, ProductState]]
 
 
 class Learned(NamedTuple):
@@ -20,7 +20,7 @@ class Learned(NamedTuple):
 class CategoryPriors:
     """Given `members`, it learns as it is asked. A worker calls `learn` in the background."""
 
-    def __init__(self, members: Callable[[str], Members] | None = None) -> None:
+    def __init__(self, members: Callable[[str], Relatives] | None = None) -> None:
         self.learned: dict[str, Learned] = {}
         self._members = members
 
@@ -29,7 +29,7 @@ class CategoryPriors:
             self.learn(category, self._members(category))
         return self.learned.get(category, Learned()).prior
 
-    def learn(self, category: str, members: Members) -> None:
+    def learn(self, category: str, members: Relatives) -> None:
         """Once the evidence has grown, or a reset has shrunk it."""
         offers = sum(each.evidence_size() for _, state in members for each in state.family())
         before = self.learned.get(category, Learned()).offers
@@ -37,7 +37,7 @@ class CategoryPriors:
             self.learned[category] = Learned(offers, prior_of(members))
 
 
-def prior_of(members: Members) -> CategoryPrior | None:
+def prior_of(members: Relatives) -> CategoryPrior | None:
     """Each product and each of its segments is one member of the family."""
     return learn_prior(
         counts.of_state(each, product.prices, product.cost, product.currency.scale)

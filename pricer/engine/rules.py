@@ -16,7 +16,7 @@ from pricer.engine.priors import CategoryPriors, prior_of
 from pricer.engine.quote import StoredQuote
 from pricer.engine.state import Arm, Terms
 from pricer.events import Arrival
-from pricer.policies.shelf import Shelved
+from pricer.policies.shelf import nearest
 
 ANYONE = Arrival("-", "-")
 
@@ -90,7 +90,8 @@ class PriceRules:
     def show(self, now: int) -> int | None:
         """The price for the shelf."""
         state = self.join.state
-        state.shelf_price = self.choose(None, now, ANYONE, None)[0]
+        state.shelf_price, _, reason = self.choose(None, now, ANYONE, None)
+        state.shelf_held_out = reason == "holdout"
         if state.reported_at is None:
             state.reported_at = now
         return state.shelf_price
@@ -99,19 +100,29 @@ class PriceRules:
         """Each is a price, its sales and its views. With no views, they share the time evenly."""
         state = self.join.state
         since, state.reported_at = now if state.reported_at is None else state.reported_at, now
-        learns = not (state.paused or self._progress.paused or self.product.holdout == 1)
+        product, held_out = self.product, state.shelf_held_out or self.product.holdout == 1
+        is_paused = state.paused or self._progress.paused
         shelf_time = now // _ONE_VIEW - since // _ONE_VIEW  # frequent reports lose no remainder
+        midday = now - min(now - since, product.day) // 2
         for place, (price, sales, views) in enumerate(reports):
-            if learns and (now > since or views is not None):
-                exposure = (shelf_time + place) // len(reports) if views is None else views
-                offers, revenue = max(exposure, sales), price * sales
+            exposure = (shelf_time + place) // len(reports) if views is None else views
+            offers, revenue = max(exposure, sales), price * sales
+            teaches = not is_paused and (now > since or views is not None)
+            if teaches and product.list_price and not state.pin and self._is_in_range(price):
+                self.join.day_at(midday, price, held_out).add(offers, sales, sales)
+                self._progress.refit.sales_left -= sales
+            if teaches and not held_out:
                 counts = Arm(offers, sales, revenue, sales, 0, sales, revenue, sales)
-                counts.cost, counts.timed = self.product.cost * sales, offers * (views is None)
+                counts.cost, counts.timed = product.cost * sales, offers * (views is None)
                 self.join.observe(price, counts, since)
             else:
-                state.excluded_revenue += price * sales
+                state.excluded_revenue += revenue
                 state.units_sold += sales
         self.planner.note_shown(since)
+
+    def _is_in_range(self, price: int) -> bool:
+        """Give or take a storefront's rounding. Any other price was a promotion, not a test."""
+        return 0.98 * self.product.prices[0] <= price <= 1.02 * self.product.prices[-1]
 
     def choose(
         self, key: int | None, now: int, arrival: Arrival, buyer: int | None, stale: bool = False
@@ -129,13 +140,9 @@ class PriceRules:
             return price, 1.0, "stale" if stale else "paused"
         if state.pin:
             return nearest(state.pin, allowed), 1.0, "pinned"
-        held_out = product.holdout == 1 or (
-            key is not None
-            and product.holdout
-            and holdout_place(arrival.buyer or str(key), self._seed) < product.holdout
-        )
+        held_out = product.holdout and self._is_held_out(key, now, arrival)
         standing = buyer in self.join.store.standing and self.join.standing_offer(buyer, now)
-        if standing and self._stands(standing, now, allowed, planner):
+        if standing and self._stands(standing, now, allowed, planner, bool(held_out)):
             still_held_out = held_out and standing.reason == "holdout"
             return standing.price, standing.probability, "holdout" if still_held_out else "sticky"
         if held_out:
@@ -144,14 +151,32 @@ class PriceRules:
             return *planner.draw(now), "policy"
         return *planner.draw_between(now, allowed[0], allowed[-1]), "policy"
 
+    def _is_held_out(self, key: int | None, now: int, arrival: Arrival) -> bool:
+        """On a shelf it is a whole category for a turn, so that all see one price."""
+        product = self.product
+        if product.limits:
+            who = f"{product.category or product.name} {now // product.turn}"
+        elif key is None:
+            return product.holdout == 1
+        else:
+            who = arrival.buyer or str(key)
+        return holdout_place(who, self._seed) < product.holdout
+
     def _stands(
-        self, offer: StoredQuote, now: int, allowed: tuple[int, ...], planner: Planner
+        self,
+        offer: StoredQuote,
+        now: int,
+        allowed: tuple[int, ...],
+        planner: Planner,
+        held_out: bool,
     ) -> bool:
         # A pinned price ends with the pin, which may have been a mistake.
         if not offer.shown or offer.price not in allowed or offer.reason == "pinned":
             return False
-        on_shelf = isinstance(self.product.policy, Shelved) and offer.reason != "holdout"
-        return not on_shelf or offer.price == nearest(planner.draw(now)[0], allowed)
+        if not self.product.limits:
+            return True
+        on_shelf = self.product.fallback if held_out else planner.draw(now)[0]
+        return held_out == (offer.reason == "holdout") and offer.price == nearest(on_shelf, allowed)
 
     def _segment(self, arrival: Arrival) -> str | None:
         return arrival.segment if arrival.segment in self.product.segments else None
@@ -165,8 +190,5 @@ class PriceRules:
 def terms_of(product: Product, join: OutcomeJoin) -> Terms:
     durations = product.window, product.remember, product.refund_window, product.sticky
     stock_offset = None if product.stock is None else join.state.stock_offset()
-    return Terms(product.cost, *durations, product.holdout, product.segments, stock_offset)
-
-
-def nearest(price: int, allowed: tuple[int, ...]) -> int:
-    return price if price in allowed else min(allowed, key=lambda other: abs(other - price))
+    daily = product.list_price or 0, product.day, product.limits is not None
+    return Terms(product.cost, *durations, product.holdout, product.segments, stock_offset, *daily)

@@ -27,6 +27,13 @@ class Inputs(Struct):
         return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
+class Refit(Struct):
+    """When the shop's model is next fitted, by an engine that holds the whole shop."""
+
+    at: int = 0
+    sales_left: int = 0
+
+
 class Progress(Struct):
     clock: int = 0  # the latest `now`
     watermark: int = 0  # every input sent to this partition before this time has been read
@@ -34,6 +41,7 @@ class Progress(Struct):
     paused: bool = False  # all of its products
     inputs: Inputs = msgspec.field(default_factory=Inputs)
     pages: int = 0  # made so far
+    refit: Refit = msgspec.field(default_factory=Refit)
 
 
 class Waiting(Struct, gc=False):

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from pricer.engine.quote import StoredQuote
+from pricer.times import DAY
+
+NEVER = 1 << 62
 
 
 class Arm(Struct, gc=False, omit_defaults=True):
@@ -53,6 +56,45 @@ class Period(Struct, array_like=True):
         counts[1] += sales
 
 
+class Day(Struct, array_like=True, gc=False):
+    """One day at one price."""
+
+    start: int
+    price: int
+    list_price: int
+    cost: int
+    holdout: float  # the chance that the whole day was held out; negated if it was
+    views: int = 0
+    sales: int = 0  # units, with each order's capped
+    units: int = 0
+
+    def add(self, views: int, sales: int, units: int) -> None:
+        self.views += views
+        self.sales += sales
+        self.units += units
+
+
+class Advice(Struct, array_like=True, gc=False, frozen=True):
+    """What the shop's model last said of a product."""
+
+    list_price: int
+    origin: int  # when the shop's first turn began
+    best: int
+    low: int  # with `high`, the prices to switch between
+    high: int
+    elasticity: float  # at the list price, net of what its category wins back
+    doubt: float  # its standard deviation
+    won_back: int  # the margin that rivals gain for each sale that it loses
+    is_busy: bool  # enough to learn its own curve
+    place: int  # decides on which turns it is high
+
+    def leads_to(self, other: "Advice") -> bool:
+        """Whether a plan made under this still holds under the other."""
+        if self.is_busy or other.is_busy:
+            return self.is_busy == other.is_busy
+        return (self.list_price, self.low, self.high) == (other.list_price, other.low, other.high)
+
+
 class Moments(Struct):
     offers: int = 0
     sales: int = 0
@@ -84,6 +126,7 @@ class StoredPlan(Struct, omit_defaults=True):
     probabilities: dict[int, float] = {}  # by price
     until_offered: int = 0
     until_learned: int = 0
+    until_time: int = NEVER
     state: dict[str, Any] = {}
 
 
@@ -98,6 +141,9 @@ class Terms(Struct, frozen=True):
     holdout: float = 0
     segments: tuple[str, ...] = ()
     stock_offset: int | None = None  # units sold, less restocks, before it had a stock
+    list_price: int = 0
+    day: int = DAY
+    on_shelf: bool = False  # everyone sees one price
 
 
 NO_TERMS = Terms()
@@ -141,9 +187,15 @@ class ProductState(Struct, omit_defaults=True):
     paused: bool = False
     experiment: Experiment | None = None
     announced: int = 0  # a hash of the last next price published
+    # For the shop's model.
+    today: dict[int, Day] = {}  # by price
+    days: bytes = b""  # the earlier ones, packed
+    learns_from: int = 0  # a time; earlier days came before a reset
+    advice: Advice | None = None
     # For a `Shop`.
     last_id: int = 0
     shelf_price: int | None = None  # the last that it gave out
+    shelf_held_out: bool = False  # whether that was for the holdout
     reported_at: int | None = None  # what sold at shelf prices is known up to here
 
     def family(self) -> Iterator["ProductState"]:

@@ -1,16 +1,18 @@
 """The engine: all the products of one partition. Every caller prices and counts through it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from pricer.catalog import USUAL_PRODUCT, Catalog
+from pricer.engine import daily
+from pricer.engine.advising import refit
 from pricer.engine.announcer import announce
 from pricer.engine.commands import apply_command, check_command
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.keys import buyer_key, product_salt, quote_key
-from pricer.engine.priors import CategoryPriors
+from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.products import Products
 from pricer.engine.receipts import Refused
 from pricer.engine.rules import PriceRules, terms_of
@@ -27,6 +29,7 @@ from pricer.events import (
     Quote,
     Record,
     Refusal,
+    Reset,
 )
 
 
@@ -65,6 +68,7 @@ class Engine:
         priors: CategoryPriors | None = None,
         most_waiting_bytes: float = float("inf"),
         is_stored: bool = True,
+        is_whole_shop: bool = True,
     ) -> None:
         self.products = Products(
             snapshot or Snapshot(), catalog.currency, is_stored, most_waiting_bytes
@@ -76,10 +80,15 @@ class Engine:
         self._due: dict[str, OutcomeJoin] = {}  # changed since their last announcement
         self._announces = False
         self._owned: Sequence[str] = ()
+        # The products that it fits the shop's model to. A worker's partitions are given advice.
+        self.shop: Callable[[], Relatives] | None = self._listed if is_whole_shop else None
+        self.catalog = catalog
         self.use(catalog)
 
     def use(self, catalog: Catalog, owned: Sequence[str] | None = None) -> None:
         """Take up a catalog, and announce the `owned` products. Quotes keep their terms."""
+        if self.shop and catalog.products != self.catalog.products:
+            self.progress.refit.at = 0
         self.catalog = catalog
         self._rules: dict[str, PriceRules] = {}
         if owned is not None:
@@ -100,6 +109,7 @@ class Engine:
         # Outcomes first, so that the batch's own sales count against the stock before it quotes.
         early = self._join(batch.outcomes, live) if batch.outcomes else []
         if batch.arrivals:
+            self.refit_if_due()
             self._quote(batch.arrivals)
         for outcome, envelope in self._join(early, live) if batch.arrivals and early else early:
             self._wait(outcome, envelope, live)
@@ -121,6 +131,16 @@ class Engine:
             join = self.products.touched[name] = self.products.join(name)
             rules = self._rules[name] = PriceRules(product, join, self.catalog.seed, self._priors)
         return rules
+
+    def refit_if_due(self) -> None:
+        """Before a batch of quotes, and never within one, so their order makes no difference."""
+        due = self.progress.refit
+        if (due.sales_left <= 0 or due.at <= self.progress.clock) and self.shop:
+            refit(self.shop(), due, self.progress.clock)
+
+    def _listed(self) -> Relatives:
+        products, join = self.catalog.products, self.products.join
+        return [(each, join(name).state) for name, each in products.items() if each.list_price]
 
     def terms(self, name: str, as_stored: bool) -> Terms:
         """For a log's quotes. Failing stored ones and the catalog's, the defaults."""
@@ -147,7 +167,7 @@ class Engine:
     def rewind(self, now: int) -> None:
         """Take back the times that were stored while a clock ran ahead."""
         progress = self.progress
-        progress.clock = min(progress.clock, now)
+        progress.clock, progress.refit.at = min(progress.clock, now), 0
         if progress.watermark > now:  # it is not known how much has really been read
             progress.watermark = progress.shop_watermark = 0
         for join in self.products.joins.values():
@@ -167,6 +187,9 @@ class Engine:
                     return
                 check_command(rules.product, command)
             join = self.products.join(command.product)
+            if isinstance(command, Reset):
+                daily.forget(join.state)
+                self.progress.refit.at = 0
             self._count_input(apply_command(join, command), join)
         except Refused as refused:
             self._reject(envelope, refused.reason, str(refused))

@@ -1,6 +1,7 @@
 """Makes the summary behind the Python API, the commands, the metrics and the reports."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from msgspec import UNSET
@@ -8,11 +9,15 @@ from msgspec.structs import astuple
 
 from pricer.catalog import Product
 from pricer.demand.estimate import Part, estimate
+from pricer.demand.evidence import Array, Evidence
 from pricer.demand.lift import lift
 from pricer.demand.shifts import eras
+from pricer.demand.shop.draws import draw_demand
 from pricer.engine import evidence as counts
-from pricer.engine.state import Experiment, ProductState
+from pricer.engine.following import advice_for, follows_shop
+from pricer.engine.state import Advice, Experiment, ProductState
 from pricer.engine.summary import Holdout, Interval, PriceSummary, Summary
+from pricer.policies.shelf import nearest
 
 
 def tally(product: Product, state: ProductState) -> Summary:
@@ -58,7 +63,8 @@ def summarise(
 ) -> Summary:
     """The estimates come from `beliefs`, if the state's own counts would mislead."""
     summary, prices = tally(product, state), _prices(product, state)
-    parts = _parts(product, beliefs or state, prices)
+    advice = advice_for(product, state) if follows_shop(product, state) else None
+    parts = _parts(product, beliefs or state, prices, by_era=not advice)
     arms = [arm for each in state.family() for arm in each.arms.values()]
     offers, units = sum(arm.offers for arm in arms), sum(arm.units for arm in arms)
     past_cost = sum(arm.cost for arm in arms) / units if units else product.cost
@@ -67,7 +73,13 @@ def summarise(
         [row.listed for row in summary.prices],
         _stock_per_offer(product, state, summary, offers),
         (product.cost - past_cost) / product.currency.scale,
+        advice and partial(_as_advised, product, advice),
     )
+    if advice:
+        found = found._replace(best=prices.index(nearest(advice.best, product.prices)))
+        if advice.low != advice.high:
+            low, high = map(product.currency.major, (advice.low, advice.high))
+            summary.notes.append(f"It is switching between {low:.15g} and {high:.15g}, to learn.")
 
     def over_all_offers(per_offer: tuple[float, ...]) -> Interval:
         return Interval(*(round(each * offers, product.currency.decimals) for each in per_offer))
@@ -93,22 +105,32 @@ def summarise(
     return summary
 
 
+def _as_advised(
+    product: Product, advice: Advice, evidence: Evidence, rng: np.random.Generator, count: int
+) -> Array:
+    list_price = advice.list_price / product.currency.scale
+    return draw_demand(evidence, list_price, advice.elasticity, advice.doubt, rng, count)
+
+
 def _prices(product: Product, state: ProductState) -> list[int]:
     arms = (item for each in state.family() for item in each.arms.items())
     used = {price for price, arm in arms if arm.offers or arm.sales or arm.pending}
     return sorted(used.union(product.prices))
 
 
-def _parts(product: Product, state: ProductState, prices: list[int]) -> list[Part]:
+def _parts(product: Product, state: ProductState, prices: list[int], by_era: bool) -> list[Part]:
     members = [each for each in state.family() if each.arms] or [state]
-    parts = [part for member in members for part in _eras(product, member, prices)]
+    parts = [part for member in members for part in _eras(product, member, prices, by_era)]
     past, present = (sum(shares) for shares in zip(*(part[2:] for part in parts), strict=True))
     return [part._replace(past=part.past / past, present=part.present / present) for part in parts]
 
 
-def _eras(product: Product, state: ProductState, prices: list[int]) -> Iterator[Part]:
+def _eras(product: Product, state: ProductState, prices: list[int], by_era: bool) -> Iterator[Part]:
     """Weighted by their offers, plus a little so that a product with none still has a present."""
-    scale, now = product.currency.scale, state.periods[-1].ended if state.periods else None
+    scale, now = (
+        product.currency.scale,
+        state.periods[-1].ended if by_era and state.periods else None,
+    )
     forgotten = sum(arm.offers for arm in state.forgotten.values())
     if forgotten:
         net, gross = (counts.of_arms(state.forgotten, prices, c, scale) for c in (product.cost, 0))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from msgspec import UNSET, Struct, UnsetType, to_builtins
+from msgspec import UNSET, Struct, UnsetType, field, to_builtins
 
 from pricer.catalog import Product
 
@@ -94,22 +94,42 @@ class Summary(Struct, kw_only=True):
             )
 
 
-def whole_shop(summaries: Sequence[Summary], products: Mapping[str, Product]) -> dict[str, Any]:
+class Gain(Struct):
+    """Over what the list prices would have earned. None where there are no list prices."""
+
+    lift: Interval | None = None
+    extra_margin: Interval | None = None
+    # From a holdout. These intervals hold however often you look.
+    measured_lift: Interval | None = None
+    measured_extra_margin: Interval | None = None
+
+
+class Gains(Struct):
+    shop: Gain = field(default_factory=Gain)
+    categories: dict[str, Gain] = {}
+
+
+def whole_shop(
+    summaries: Sequence[Summary], products: Mapping[str, Product], gains: Gains
+) -> dict[str, Any]:
     categories: defaultdict[str, list[Summary]] = defaultdict(list)
     for summary in summaries:
         if (product := products.get(summary.product)) and product.category:
             categories[product.category].append(summary)
     return {
         "products": to_builtins(summaries),
-        "categories": {name: _added_up(members) for name, members in categories.items()},
-        "shop": _added_up(summaries),
+        "categories": {
+            name: _added_up(members, gains.categories.get(name, Gain()))
+            for name, members in categories.items()
+        },
+        "shop": _added_up(summaries, gains.shop),
     }
 
 
-def _added_up(summaries: Sequence[Summary]) -> dict[str, float]:
+def _added_up(summaries: Sequence[Summary], gain: Gain) -> dict[str, Any]:
     names = "offers", "sales", "revenue", "total_revenue"
     totals = {name: sum(getattr(summary, name) for summary in summaries) for name in names}
     totals["margin"] = sum(
         each.revenue if each.margin is UNSET else each.margin for each in summaries
     )
-    return {name: round(total, 6) for name, total in totals.items()}
+    return {name: round(total, 6) for name, total in totals.items()} | dict(to_builtins(gain))

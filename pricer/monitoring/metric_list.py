@@ -40,6 +40,24 @@ LIFT = (
     _gauge("lift_low", _PRODUCT, "The lower end of its always-valid 95% interval."),
     _gauge("lift_high", _PRODUCT, "The upper end of its always-valid 95% interval."),
 )
+
+
+def _gains(whose: str, labels: tuple[str, ...]) -> tuple[Metric, ...]:
+    return tuple(
+        _gauge(f"{whose}_{name}{end}", ("currency", *labels, "basis"), help)
+        for name, about in (
+            ("lift", f"The {whose}'s margin over that of its list prices; 0.1 is 10%."),
+            ("extra_margin", "The same, in money."),
+        )
+        for end, help in (
+            ("", about),
+            ("_low", "The lower end of its 95% interval."),
+            ("_high", "The upper end of its 95% interval."),
+        )
+    )
+
+
+SHOP_GAIN, CATEGORY_GAIN = _gains("shop", ()), _gains("category", ("category",))
 STOCK = _gauge("stock_units", _PRODUCT, "Units left.")
 BY_PRICE = (
     _gauge("price_offers", _PRICE, "Offers in the evidence at this price."),
@@ -74,6 +92,7 @@ CATALOG_REFUSED = _gauge("catalog_refused", (), "1 if it cannot use the catalog 
 ALL = (
     *TOTALS,
     *(REGRET, BEST_PRICE, OFFERED_PRICE, *LIFT, STOCK),
+    *(*SHOP_GAIN, *CATEGORY_GAIN),
     *BY_PRICE,
     *(EVENTS, QUOTES, PURCHASES, DEAD_LETTERS, QUOTE_LATENCY, COMMIT_TIME),
     *(LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE, CATALOG_REFUSED),

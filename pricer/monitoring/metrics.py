@@ -2,6 +2,7 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator
+from itertools import islice
 from typing import get_args
 
 from msgspec.structs import astuple
@@ -13,13 +14,14 @@ from pricer.catalog import Catalog
 from pricer.demand.evidence import Array
 from pricer.engine.snapshot import Inputs
 from pricer.engine.step import Batch, Outputs
-from pricer.engine.summary import Summary
+from pricer.engine.summary import Gain, Gains, Summary
 from pricer.events import Reason, Refusal
 from pricer.monitoring import metric_list as listed
 from pricer.monitoring.metric_list import Metric
 from pricer.monitoring.scoreboard import COLUMNS, Scoreboard
 
 OTHER_PRODUCTS = "(others)"
+MOST_NAMED_CATEGORIES = 50  # the largest
 
 _RESULTS = ("applied", "duplicate", "rerouted", "dead_lettered")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
@@ -36,7 +38,7 @@ class Metrics(Collector):
         self.scoreboard = Scoreboard(catalog)
         self.lag: dict[tuple[str, int], int] = {}
         self.watermarks: dict[int, int] = {}
-        self.catalog_refused = False
+        self.catalog_refused, self.gains = False, Gains()
         self._events = self._counter(listed.EVENTS, _RESULTS)
         self._quotes = self._counter(listed.QUOTES, get_args(Reason))
         self._dead_letters = self._counter(listed.DEAD_LETTERS, get_args(Refusal))
@@ -75,6 +77,10 @@ class Metrics(Collector):
         yield listed.OWNED, (), len(board.sheets)
         yield listed.ESTIMATES_DUE, (), board.estimates_due
         yield listed.CATALOG_REFUSED, (), self.catalog_refused
+        if 0 in board.sheets:  # every worker knows these, and one tells them
+            yield from _gain(listed.SHOP_GAIN, (currency.code,), self.gains.shop)
+            for name, gain in islice(self.gains.categories.items(), MOST_NAMED_CATEGORIES):
+                yield from _gain(listed.CATEGORY_GAIN, (currency.code, name), gain)
         for (topic, partition), lag in self.lag.items():
             if partition in board.sheets:
                 yield listed.LAG, (str(partition), topic), lag
@@ -105,6 +111,16 @@ def _totals(labels: tuple[str, ...], line: Array) -> Iterator[Sample]:
         yield metric, labels, value
     regret = line[COLUMNS.index("best_margin")] - line[COLUMNS.index("margin")]
     yield listed.REGRET, labels, round(float(regret), 6)
+
+
+def _gain(metrics: tuple[Metric, ...], labels: tuple[str, ...], gain: Gain) -> Iterator[Sample]:
+    for basis, lift, money in (
+        ("estimated", gain.lift, gain.extra_margin),
+        ("measured", gain.measured_lift, gain.measured_extra_margin),
+    ):
+        if lift and money:
+            for metric, value in zip(metrics, (*astuple(lift), *astuple(money)), strict=True):
+                yield metric, (*labels, basis), value
 
 
 def _prices(labels: tuple[str, ...], summary: Summary) -> Iterator[Sample]:

@@ -1,14 +1,14 @@
 """Holds any policy to one price at a time, and to limits on how that price may change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from pricer.demand.evidence import Array, Evidence, Shelf
+from pricer.demand.evidence import Evidence, Shelf
 from pricer.errors import InputError
 from pricer.policies.auto import Auto
 from pricer.policies.base import Plan, Policy, State, draw_prices
@@ -16,6 +16,9 @@ from pricer.policies.base import Plan, Policy, State, draw_prices
 LASTING = "shelf_"  # state under this prefix outlives an edit of the catalog, as the limits must
 SINCE = LASTING + "since"  # when the price was first offered, or -1 until that is known
 
+Price = TypeVar("Price", int, float)
+
+_STORED = [LASTING + name for name in ("price", "changes", "since", "began")]
 _WAIT = 4  # buyers between looks at the clock
 
 
@@ -26,81 +29,96 @@ class ChangeLimits(Struct, frozen=True):
     max_step_share: float = np.inf  # of the price that it leaves
     change_cost: float = 0
 
+    def reach(self, price: float) -> float:
+        return min(self.max_step, self.max_step_share * price) + 1e-9
+
+
+class ShelfPrice(Struct):
+    """The price on the shelf, and what the limits need to know of its past."""
+
+    limits: ChangeLimits
+    buyers: float
+    now: float
+    price: float  # 0 before there is one
+    changes: float
+    since: float
+    began: float  # the buyers before it
+
+    @classmethod
+    def of(
+        cls, state: Mapping[str, float], limits: ChangeLimits, buyers: float, now: float
+    ) -> "ShelfPrice":
+        price, changes, since, began = [state.get(name, 0) for name in _STORED]
+        began = min(began, buyers)  # a reset or an edit can lower the count
+        # The interval runs from the first offer, so that buyers never see a shorter one.
+        since = now if since < 0 and buyers > began else min(since, now)  # a clock may go back
+        return cls(limits, buyers, now, price, changes, since, began)
+
+    def stored(self) -> dict[str, float]:
+        return dict(zip(_STORED, (self.price, self.changes, self.since, self.began), strict=True))
+
+    def changes_left(self) -> float:
+        return np.inf if self.limits.max_changes is None else self.limits.max_changes - self.changes
+
+    def is_free(self) -> bool:
+        has_waited = 0 <= self.since <= self.now - self.limits.min_interval
+        return not self.price or (has_waited and self.changes_left() > 0)
+
+    def move(self, prices: Sequence[float], wanted: float, opening: float | None = None) -> None:
+        """As far as one step goes. The first price is a step from `opening`, if there is one."""
+        if wanted == self.price and wanted in prices:
+            return
+        here = nearest(self.price or opening or wanted, prices)
+        reach = self.limits.reach(here)
+        chosen = nearest(wanted, [price for price in prices if abs(price - here) <= reach])
+        if chosen != self.price:
+            self.changes += bool(self.price)
+            self.price, self.since, self.began = chosen, -1, self.buyers
+
+
+def nearest(wanted: Price, prices: Sequence[Price]) -> Price:
+    return wanted if wanted in prices else min(prices, key=lambda price: abs(price - wanted))
+
 
 class Shelved(Policy, frozen=True):
+    """For one product at a time."""
+
     sees_periods: ClassVar[bool] = True
 
     policy: Policy
     limits: ChangeLimits
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
-        prices, limits, buyers = evidence.prices, self.limits, evidence.tried.sum(axis=1)
-        fresh = np.zeros(len(buyers))
-        price, changes, since, began = (
-            state.get(LASTING + name, fresh) for name in ("price", "changes", "since", "began")
-        )
-        began = np.minimum(began, buyers)  # a reset or an edit can lower the count
-        first, listed = price == 0, np.isin(price, prices)
-        index = np.where(first, -1, abs(prices - price[:, None]).argmin(axis=1))
-        # The interval runs from the first offer, so that buyers never see a shorter one.
-        since = np.where((since < 0) & (buyers > began), evidence.now, since)
-        since = np.minimum(since, evidence.now)  # the clock may have been set back
-        left = (
-            np.full(len(buyers), np.inf)
-            if limits.max_changes is None
-            else limits.max_changes - changes
-        )
-        free = first | ((left > 0) & (since >= 0) & (evidence.now - since >= limits.min_interval))
-
+        prices, buyers = evidence.prices.tolist(), float(evidence.tried.sum())
+        stored = {name: state[name].item() for name in _STORED if name in state}
         own = {name: value for name, value in state.items() if not name.startswith(LASTING)}
-        chosen, holds = index, _WAIT if (left > 0).any() else 1000
-        if free.any():
-            shelf = Shelf(
-                index,
-                buyers - began,
-                left + first,
-                self._least_offers(evidence),
-                limits.change_cost,
+        shelf = ShelfPrice.of(stored, self.limits, buyers, evidence.now)
+        before, holds = shelf.price, _WAIT if shelf.changes_left() > 0 else 1000
+        wanted = before
+        if shelf.is_free():
+            index = prices.index(nearest(before, prices)) if before else -1
+            facts = index, buyers - shelf.began, shelf.changes_left() + (not before)
+            current, offers, left = (np.array([fact]) for fact in facts)
+            told = Shelf(
+                current, offers, left, self._least_offers(evidence), self.limits.change_cost
             )
-            shares, holds, inner, _ = self.policy.plan(replace(evidence, shelf=shelf), own, rng)
-            wanted = draw_prices(shares, 1, rng)[0]
-            chosen = np.where(
-                free, np.where(first, wanted, self._step_to(wanted, index, prices)), index
-            )
-            own = dict(inner)
-            if (chosen != wanted).any():
-                holds = min(holds, 16 * _WAIT)
-        moved = (chosen != index) | ~listed
-        lasting = {
-            "price": prices[chosen],
-            "changes": changes + (moved & ~first),
-            "since": np.where(moved, -1, since),
-            "began": np.where(moved, buyers, began),
-        }
-        if limits.min_interval and moved.any():
+            shares, holds, inner, _ = self.policy.plan(replace(evidence, shelf=told), own, rng)
+            wanted, own = prices[draw_prices(shares, 1, rng).item()], dict(inner)
+        shelf.move(prices, wanted)
+        if shelf.price != wanted:
+            holds = min(holds, 16 * _WAIT)
+        if self.limits.min_interval and shelf.price != before:
             holds = 1
-        return Plan(
-            np.eye(len(prices))[chosen], holds, own | {LASTING + k: v for k, v in lasting.items()}
-        )
+        lasting = {name: np.array([value]) for name, value in shelf.stored().items()}
+        return Plan((evidence.prices == shelf.price)[None] * 1.0, holds, own | lasting)
 
     def check(self, prices: Sequence[float]) -> None:
         self.policy.check(prices)
         if self.limits.change_cost and not isinstance(self.policy, Auto):
             raise InputError("only `auto` can weigh a `change_cost`. Use it, or `max_changes`.")
         for low, high in pairwise(prices):
-            if high - low > self._reach(low):
+            if high - low > self.limits.reach(low):
                 raise InputError(f"`max_step` cannot cross from {low:g} to {high:g}. Raise it.")
-
-    def _reach(self, price: Any) -> Any:
-        return np.minimum(self.limits.max_step, self.limits.max_step_share * price) + 1e-9
-
-    def _step_to(self, wanted: Array, index: Array, prices: Array) -> Array:
-        here = prices[index][:, None]
-        reachable = abs(prices - here) <= self._reach(here)
-        nearest: Array = np.where(reachable, abs(prices - prices[wanted][:, None]), np.inf).argmin(
-            axis=1
-        )
-        return nearest
 
     def _least_offers(self, evidence: Evidence) -> float:
         """The buyers expected during `min_interval`."""

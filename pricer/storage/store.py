@@ -25,7 +25,7 @@ from pricer.partitions import partition_of
 from pricer.settings import Settings
 from pricer.storage import format1
 from pricer.storage.bookmarks import Bookmarks
-from pricer.storage.fields import from_fields, read_counts, to_fields
+from pricer.storage.fields import PERIODS, from_fields, read_counts, to_fields
 from pricer.storage.stored import FORMAT, Layout, Offsets, Stored
 
 _COMMIT = files("pricer.storage").joinpath("commit.lua").read_text()
@@ -212,6 +212,14 @@ class Store:
                     (await self.client.hgetall(self.key(partition, "products"))).items()
                 )
         return states
+
+    async def states_of(self, partition: int, names: list[str]) -> dict[str, ProductState]:
+        """None of them, until a partition in an older format has been taken over."""
+        reads, fields = self.client.pipeline(), [*names, *(name + PERIODS for name in names)]
+        reads.hget(self.key(partition, "head"), "progress")
+        progress, values = await reads.hmget(self.key(partition, "products"), fields).execute()
+        found = zip(map(str.encode, fields), values, strict=True)
+        return {} if format1.wrote(progress) else from_fields(each for each in found if each[1])
 
     async def counts_of(self, names: Iterable[str], partitions: int) -> dict[str, ProductState]:
         """These products' states, without their periods."""

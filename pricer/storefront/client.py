@@ -13,11 +13,11 @@ from msgspec import json
 
 from pricer.catalog import Catalog, Product
 from pricer.catalog.file import load_catalog
-from pricer.engine.rules import nearest
 from pricer.errors import InputError, ServiceError, Unavailable
 from pricer.events import Arrival, Outcome, Quote, Result, checked_event
 from pricer.outages import Outages, at_most, explain
 from pricer.partitions import partition_of
+from pricer.policies.shelf import nearest
 from pricer.settings import Settings
 from pricer.storefront.backlog import Addressed, Backlog
 from pricer.stream import kafka

@@ -22,13 +22,20 @@ class Assortment:
         self.catalog = catalog
         self.soonest_stale = min(product.stale_after for product in catalog.products.values())
         self.by_partition: list[list[str]] = [[] for _ in range(partitions)]
+        self.listed: list[list[str]] = [[] for _ in range(partitions)]  # those with a list price
+        self.day = next(iter(catalog.products.values())).day
         self.by_category: defaultdict[str, list[Product]] = defaultdict(list)
-        self.homes: defaultdict[str, set[int]] = defaultdict(set)  # of each category's products
+        self.homes: defaultdict[str, set[int]] = defaultdict(
+            set
+        )  # of each category's lone learners
         for name, product in catalog.products.items():
             self.by_partition[home := partition_of(name, partitions)].append(name)
+            if product.list_price:
+                self.listed[home].append(name)
             if product.category:
                 self.by_category[product.category].append(product)
-                self.homes[product.category].add(home)
+                if not product.can_follow_shop:
+                    self.homes[product.category].add(home)
 
 
 async def refresh_priors(

@@ -82,7 +82,7 @@ async def take_over(
     offsets, is_behind = await _resume_offsets(services, number, stored, accept_loss)
     end = await finish_outbox(services, catalog, number, stored, offsets[quotes])
     catch_up = CatchUp(services, believed_clock(stored))
-    engine = Engine(catalog, stored.snapshot, priors, MOST_WAITING_BYTES)
+    engine = Engine(catalog, stored.snapshot, priors, MOST_WAITING_BYTES, is_whole_shop=False)
     if not is_behind:
         return claim, engine, offsets | {quotes: end}
     done = await catch_up.apply(number, engine, offsets)

@@ -12,6 +12,7 @@ from aiokafka import TopicPartition
 
 from pricer.storage.registry import Registry
 from pricer.storage.store import Fenced
+from pricer.stream.advice import keep_advising
 from pricer.stream.app import HEARTBEAT_SECONDS, App
 from pricer.stream.assortment import Assortment, refresh_priors
 from pricer.stream.partition import Context, Partition
@@ -72,6 +73,7 @@ class Worker:
             self.keep_time(),
             self.keep_topics_checked(),
             self.keep_priors_fresh(),
+            keep_advising(self._context, self._partitions),
             self.keep_announcing(),
             self.keep_score(),
             self.keep_group_informed(),

@@ -1,0 +1,35 @@
+"""What the list prices would have earned, by the model: each sale, undone of its price's effect."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pricer.demand.evidence import Array
+from pricer.demand.shop.curve import CURVATURE, RIVALRY, SLOPE, TERMS, WAITING
+from pricer.demand.shop.days import TINY, Days
+from pricer.demand.shop.tree import Belief, Variances
+
+
+class AtList(NamedTuple):
+    margin: Array  # by product
+    variances: Variances
+
+
+def at_list(belief: Belief, days: Days, bent: Array, margins: Array) -> AtList:
+    """Rises and `bent` are from each day's list price; `margins` is the units' at that price."""
+    product, count = days.rows.product, days.shape[1]
+    undone = np.empty((len(TERMS), len(product)))
+    undone[SLOPE], undone[CURVATURE] = days.rows.rise, bent
+    undone[RIVALRY], undone[WAITING] = -days.rivals.take(days.cells), -days.fall.take(days.cells)
+    # Of products that look alike, those that their usual price suits are the ones that sell.
+    rise, views = days.rows.rise, days.share
+    usual = np.bincount(product, views * rise, count) / (np.bincount(product, views, count) + TINY)
+    selection = belief.own_variance[product] * rise * (rise / 2 - usual[product])
+    effect = np.einsum("tr,rt->r", undone, belief.terms[product]) + selection
+    would = margins * np.exp(effect.clip(-5, 5))
+    pulls = np.array([np.bincount(product, would * each, count) for each in undone]).T
+    by_category, whole = belief.of_products(pulls)
+    # Which price the sales happened to fall on is luck too.
+    luck = np.bincount(product, (would - margins) ** 2 / np.maximum(days.rows.sales, 1), count)
+    by_category = by_category + np.bincount(days.members.category, luck)
+    return AtList(np.bincount(product, would, count), Variances(by_category, whole + luck.sum()))

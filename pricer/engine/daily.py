@@ -1,0 +1,91 @@
+"""A product's views and sales by day and price: all that the shop's model is fitted to.
+
+A view counts as soon as it is quoted, and a sale on the day of its view, however late it comes.
+"""
+
+from struct import Struct
+
+import numpy as np
+from msgspec.structs import astuple
+
+from pricer.demand.evidence import Array
+from pricer.demand.shop.comparisons import KEPT_DAYS
+from pricer.engine.state import Day, ProductState
+
+ROW = np.dtype([(name, "<i8" if name == "start" else "<f4") for name in Day.__struct_fields__])
+LONG_AGO = -1  # the start of the rows that older days are added up in
+MOST_UNITS = 4  # that one order counts for as evidence
+
+_pack = Struct(f"<q{len(Day.__struct_fields__) - 1}f").pack
+_FOLD_EVERY = 30  # days
+
+
+def row_for(state: ProductState, ts: int, price: int, held_out: bool) -> Day:
+    """Opening a new day closes the last, which changes `state.days`."""
+    terms = state.terms
+    row, start = state.today.get(price), ts - ts % terms.day
+    if row is None or row.start != start:
+        if state.today and next(iter(state.today.values())).start != start:
+            state.days, state.today = packed(state), {}
+            _fold_old_days(state, start)
+        share = (-terms.holdout if held_out else terms.holdout) if terms.on_shelf else 0
+        row = state.today[price] = Day(start, price, terms.list_price, terms.cost, share)
+    return row
+
+
+def correct(state: ProductState, ts: int, price: int, views: int, sales: int, units: int) -> bool:
+    """True if that was in a closed day."""
+    start = ts - ts % state.terms.day
+    if (row := state.today.get(price)) and row.start == start:
+        row.add(views, sales, units)
+        return False
+    rows = np.frombuffer(state.days, ROW).copy()
+    for at in np.flatnonzero((rows["start"] == start) & (rows["price"] == np.float32(price)))[-1:]:
+        for name, change in (("views", views), ("sales", sales), ("units", units)):
+            rows[name][at] += change
+    state.days = rows.tobytes()
+    return True
+
+
+def packed(state: ProductState) -> bytes:
+    """Every row, today's too."""
+    return b"".join([state.days, *[_pack(*astuple(row)) for row in state.today.values()]])
+
+
+def forget(state: ProductState) -> None:
+    """The days so far stay in the lift, and teach no more."""
+    state.advice = None
+    if rows := packed(state):
+        state.learns_from = int(np.frombuffer(rows, ROW)["start"].max()) + 1
+
+
+def rewind(state: ProductState, now: int) -> None:
+    """Days that were counted while a clock ran ahead become today."""
+    rows = np.frombuffer(packed(state), ROW).copy()
+    if (rows["start"] > now).any():
+        rows["start"] = rows["start"].clip(max=now - now % state.terms.day)
+        state.days, state.today, state.advice = rows.tobytes(), {}, None
+    if state.plan and state.plan.made_at > now:
+        state.plan.until_time = now
+
+
+def _fold_old_days(state: ProductState, today: int) -> None:
+    if len(state.days) < KEPT_DAYS * ROW.itemsize:
+        return
+    rows = np.frombuffer(state.days, ROW)
+    ages = (today - rows["start"]) // state.terms.day
+    if (ages[rows["start"] != LONG_AGO] > KEPT_DAYS + _FOLD_EVERY).any():
+        is_old = ages > KEPT_DAYS
+        state.days = _added_up(rows[is_old]).tobytes() + rows[~is_old].tobytes()
+
+
+def _added_up(rows: Array) -> Array:
+    _, firsts, group = np.unique(rows[["price", "list_price"]], True, True)
+    sums: Array = rows[firsts]
+    for name in ("views", "sales", "units"):
+        sums[name] = np.bincount(group, rows[name])
+    sums["cost"] = np.bincount(group, rows["cost"] * (rows["units"] + 1e-6)) / np.bincount(
+        group, rows["units"] + 1e-6
+    )
+    sums["start"], sums["holdout"] = LONG_AGO, 0
+    return sums

@@ -1,0 +1,72 @@
+"""Every listed product's days, gathered into the arrays that the shop's model takes."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from pricer.demand.evidence import Array
+from pricer.demand.shop.comparisons import KEPT_DAYS
+from pricer.demand.shop.curve import FURTHEST, LEAST_MARGIN, rise
+from pricer.demand.shop.days import Days, Members, Sales
+from pricer.demand.shop.fit import fit
+from pricer.demand.shop.tree import Belief
+from pricer.engine import daily
+from pricer.engine.priors import Relatives
+
+
+class ShopSales:
+    """Of products with a list price. Money is in minor units."""
+
+    def __init__(self, relatives: Relatives) -> None:
+        sizes = Counter(product.category for product, _ in relatives if product.category)
+        self.categories = [None, *sorted(sizes, key=lambda name: (-sizes[name], name))]
+        numbers = {name: number for number, name in enumerate(self.categories)}
+        in_order = sorted(relatives, key=lambda each: numbers[each[0].category])
+        self.products, self.states = zip(*in_order, strict=True)
+        self.day = self.products[0].day
+
+        packed = list(map(daily.packed, self.states))
+        self.rows = np.frombuffer(b"".join(packed), daily.ROW)
+        counts = np.fromiter(map(len, packed), int) // daily.ROW.itemsize
+        self.product = np.arange(len(packed)).repeat(counts)  # of each row
+        self.list_price = np.array([product.list_price for product in self.products], np.float32)
+        self.cost = np.array([product.cost for product in self.products], np.float32)
+
+        # A new cost counts from the first day that has it, so an edit leaves the lift as it was.
+        cost, last = self.cost.copy(), self.rows[counts.cumsum()[counts > 0] - 1]
+        same_list = last["list_price"] == self.list_price[counts > 0]
+        cost[counts > 0] = np.where(same_list, last["cost"], cost[counts > 0])
+        margin = np.maximum(1 - cost / self.list_price, np.float32(LEAST_MARGIN))
+        category = np.array([numbers[product.category] for product in self.products])
+        self.members = Members(category, margin, margin * self.list_price)
+
+    def rises(self, column: str) -> Array:
+        ratios = self.rows[column] / self.list_price[self.product]
+        return rise(ratios, self.members.margin[self.product])
+
+    def days(self, rises: Array, chosen: Array) -> Days:
+        """Of the chosen rows. Any too old to keep apart are one day."""
+        chosen = chosen & (self.rows["views"] > 0)
+        day = self.rows["start"][chosen] // self.day
+        day = (day - day.max(initial=0)).clip(-KEPT_DAYS - 1)
+        views, sales = self.rows["views"][chosen], self.rows["sales"][chosen]
+        rows = Sales(self.product[chosen], day - day.min(initial=0), rises[chosen], views, sales)
+        return Days(rows, self.members)
+
+    @cached_property
+    def current(self) -> Array:
+        """Which rows still teach."""
+        start = self.rows["start"]
+        since = np.array([state.learns_from for state in self.states])
+        since = np.maximum(since, start.max(initial=0) - KEPT_DAYS * self.day)
+        current: Array = start >= since[self.product]
+        return current
+
+    @cached_property
+    def belief(self) -> Belief:
+        rises = self.rises("price")
+        return fit(self.days(rises, self.current & (abs(rises) <= FURTHEST)))
+
+    def by_product(self, values: Array) -> Array:
+        return np.bincount(self.product, values, len(self.products))
