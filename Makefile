@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Only a small part of the libraries is ever imported, so that part is compiled on first use.
+INSTALL := $(BIN)/pip install -q --no-compile -c constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint stack bench
 
@@ -7,7 +10,7 @@ demo: .venv/.runs
 	@$(BIN)/pricer demo
 
 test: .venv/.tests
-	scripts/with-servers $(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+	scripts/with-servers $(BIN)/pytest -q -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/.tests
 	$(BIN)/ruff check . scripts/with-servers
@@ -33,9 +36,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.runs: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(INSTALL) -e .
 	@touch $@
 
 .venv/.tests: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/.runs

@@ -16,7 +16,7 @@ def deployment(partitions=12):
     servers = {name: os.environ[name] for name in ("PRICER_KAFKA", "PRICER_REDIS")}
     with tempfile.TemporaryDirectory() as folder, Live(servers, Path(folder)) as live:
         live.variables["PRICER_PARTITIONS"] = str(partitions)
-        live.show_logs = False
+        live.show_logs = live.forks = False
         yield live
 
 

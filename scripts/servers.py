@@ -130,6 +130,10 @@ class Kafka(Server):
 
     def command(self):
         jvm = [java(), "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        jvm += [
+            "-XX:+UnlockDiagnosticVMOptions",
+            "-XX:-BytecodeVerificationRemote",
+        ]  # starts sooner
         jvm += ["-cp", kafka_class_path()]
         config = self.folder / "server.properties"
         if not config.exists():

@@ -6,9 +6,11 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from pathlib import Path
 
 import pytest
 from msgspec.structs import astuple
@@ -19,6 +21,7 @@ from pricer.settings import Settings
 from pricer.stream import kafka
 from pricer.stream.status import read_status
 from scripts.workers import Worker
+from tests.forked import Forked
 
 CATALOG = """
 [products.palm]
@@ -53,15 +56,21 @@ def eventually(check, seconds=120):
     return result
 
 
-def pricer(*arguments, variables=None, **options):
-    return subprocess.run(
-        [sys.executable, "-m", "pricer", *map(str, arguments)],
-        env=os.environ | (variables or {}),
-        capture_output=True,
-        text=True,
-        timeout=120,
-        **options,
-    )
+def pricer(*arguments, variables=None, cwd="."):
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        process = Forked(arguments, os.environ | (variables or {}), Path(cwd).resolve(), *outputs)
+        try:
+            code = process.wait(120)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(process.args, code, *map(Path.read_text, outputs))
+
+
+class ForkedWorker(Worker):
+    def launch(self):
+        (log := self.folder / "log").touch()
+        self.process = Forked(self.command()[3:], self.variables, self.folder, log, log)
 
 
 def samples(text, name, **labels):
@@ -75,6 +84,7 @@ def samples(text, name, **labels):
 
 class Live(ExitStack):
     show_logs = True  # pytest prints them when a test fails
+    forks = True
 
     def __init__(self, servers, folder):
         super().__init__()
@@ -105,7 +115,8 @@ class Live(ExitStack):
         self.catalog.write_text(f"[defaults]\n{lines}{CATALOG}")
 
     def worker(self, *options, **keywords):
-        worker = self.enter_context(Worker(self.catalog, self.variables, *options, **keywords))
+        kind = ForkedWorker if self.forks and "launcher" not in keywords else Worker
+        worker = self.enter_context(kind(self.catalog, self.variables, *options, **keywords))
         if self.show_logs:
             self.callback(lambda: print(worker.log()))
         return worker

@@ -52,24 +52,24 @@ def run_the_offline_commands(command, folder):
         assert "<svg" in (folder / f"{name}.html").read_text()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_clean_install_runs_the_demo_and_a_worker(live, tmp_path, source):
-    if source == "wheel":
-        run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, cwd=tmp_path)
-        target = next(tmp_path.glob("streaming_pricer-*.whl"))
-    else:
-        target = f"git+{ROOT.as_uri()}"
+def test_a_clean_install_runs_the_demo_and_a_worker(live, tmp_path):
+    """From a wheel and then from git, in one environment, since the libraries are the same."""
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, cwd=tmp_path)
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
-    run(*INSTALL, "--constraint", ROOT / "constraints.txt", target, cwd=tmp_path)
-
-    command = tmp_path / "env/bin/pricer"
-    assert json.loads(run(command, "demo", "--json", "--buyers", "300", cwd=tmp_path))["products"]
-    worker = live.worker(launcher=[command])
-    live.send(live.topics.arrivals, {"id": "a", "product": "palm"})
-    assert live.quotes(1)[0]["reason"] == "policy"
-    assert worker.terminate() == 0
-    assert [path.name for path in worker.folder.iterdir()] == ["log"]
-    shutil.rmtree(tmp_path / "env")
+    live.callback(shutil.rmtree, tmp_path / "env")
+    command, wheel = tmp_path / "env/bin/pricer", next(tmp_path.glob("streaming_pricer-*.whl"))
+    for kind, source in {"wheel": wheel, "git": f"git+{ROOT.as_uri()}"}.items():
+        live.variables["PRICER_NAMESPACE"] += f"-{kind}"
+        assert not command.exists()
+        run(*INSTALL, "--constraint", ROOT / "constraints.txt", source, cwd=tmp_path)
+        demo = run(command, "demo", "--json", "--buyers", "300", cwd=tmp_path)
+        assert json.loads(demo)["products"]
+        worker = live.worker(launcher=[command])
+        live.send(live.topics.arrivals, {"id": "a", "product": "palm"})
+        assert live.quotes(1)[0]["reason"] == "policy"
+        assert worker.terminate() == 0
+        assert [path.name for path in worker.folder.iterdir()] == ["log"]
+        run(*PIP, "--python", "env/bin/python", "uninstall", "-y", PROJECT["name"], cwd=tmp_path)
 
 
 def test_the_lowest_declared_versions_run_every_command(live, tmp_path):

@@ -1,5 +1,6 @@
 """The `pricer` command. Each subcommand imports its own heavy parts, so that --help is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -61,6 +62,7 @@ for command in (
 def main() -> None:
     # The matrices are small, so more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # or a fifth of start-up goes on collecting while modules load
     logging.basicConfig(level=logging.ERROR, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("pricer").setLevel(logging.INFO)
     for noisy in ("aiokafka", "asyncio"):  # they log each retry; we log what it means
