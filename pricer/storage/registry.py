@@ -4,7 +4,7 @@ import asyncio
 import getpass
 import logging
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,7 @@ from pricer.catalog.changes import digest_of
 from pricer.engine.step import Engine
 from pricer.errors import InputError
 from pricer.policies import POLICIES
+from pricer.storage.bulk import deflated, inflated, paced
 from pricer.storage.store import Store
 from pricer.storage.stored import AuditRecord
 from pricer.times import rfc3339, wall_clock
@@ -42,6 +43,8 @@ redis.call('HDEL', KEYS[1], 'refused')
 _NEWER = "Using the catalog applied after this file. `pricer apply` would go back to it."
 _REFUSED = "The workers cannot use the catalog applied last, so they keep the one before: %s"
 
+_Pace = Callable[[Iterable[str]], Iterator[str]]
+
 log = logging.getLogger(__name__)
 
 
@@ -66,7 +69,7 @@ class Registry:
         self, catalog: Catalog, note: str, only_if_new: bool = False, changes: Sequence[str] = ()
     ) -> bool:
         """True if it replaced the current one."""
-        digest, document = digest_of(catalog), json.encode(catalog.document)
+        digest, document = digest_of(catalog), deflated(json.encode(catalog.document))
         flags = ["only if new"] * only_if_new
         installed = await self._client.eval(
             _INSTALL, 1, self._catalog_key, digest, document, *flags
@@ -81,7 +84,7 @@ class Registry:
 
     async def in_force(self, file: Catalog | None = None) -> Catalog | None:
         """For those who do not price. The file stands in only if it has never been applied."""
-        mine = digest_of(file) if file else ""
+        mine, pace = digest_of(file) if file else "", self._pace()
         *self._version, seen = await self._read("digest", "refused", f"seen {mine}")
         digest, refused = self._version
         self.refusal = None
@@ -93,15 +96,14 @@ class Registry:
         if file and not self.refusal:
             log.warning(_NEWER)
         for document in await self._read(*["document"] * (not self.refusal), "last good"):
-            for prepare in (dict, _without_imported_policies) if document else ():
+            for imports in (True, False) if document else ():
                 with suppress(InputError):
-                    # In a thread, so that a gateway goes on quoting.
-                    catalog = await asyncio.to_thread(_load, document, prepare)
-                    return replace(catalog, document=json.decode(document))
+                    return await asyncio.to_thread(_load, document, pace, imports)
         return file
 
     async def take_up(self, file: Catalog | None = None, keeping: Catalog | None = None) -> Catalog:
         """For a worker: the catalog applied last, or else the last that a worker could use."""
+        pace = self._pace()
         *self._version, document, edits = await self._read("digest", "refused", "document", "edits")
         digest = (self._version[0] or b"").decode()
         is_mine = file and digest in ("", digest_of(file))  # Redis may have been emptied
@@ -109,10 +111,10 @@ class Registry:
             log.warning(_NEWER)
         try:
             catalog = await asyncio.to_thread(
-                lambda: tried_out(file if file and is_mine else _load(document))
+                lambda: tried_out(file if file and is_mine else _load(document, pace), pace)
             )
         except InputError as error:
-            return await self._refuse(_Refusal(digest, str(error)), keeping or file)
+            return await self._refuse(_Refusal(digest, str(error)), keeping or file, pace)
         await self._client.eval(_ACCEPT, 1, self._catalog_key, digest)
         seen = [
             name
@@ -123,18 +125,24 @@ class Registry:
         self.refusal, self._taken = None, applied | dict.fromkeys(seen, 1) if document else {}
         return catalog
 
-    async def _refuse(self, refusal: _Refusal, own: Catalog | None) -> Catalog:
+    async def _refuse(self, refusal: _Refusal, own: Catalog | None, pace: _Pace) -> Catalog:
         log.error(_REFUSED, refusal.reason)
         self.refusal = refusal.reason
         await self._client.hset(self._catalog_key, "refused", json.encode(refusal))
         with suppress(InputError):
             [last_good] = await self._read("last good")
-            return await asyncio.to_thread(lambda: tried_out(_load(last_good)))
+            return await asyncio.to_thread(lambda: tried_out(_load(last_good, pace), pace))
         if own is None:
             raise InputError(f"The applied catalog cannot be used: {refusal.reason}")
         if own.document:
-            await self._client.hset(self._catalog_key, "last good", json.encode(own.document))
+            await self._client.hset(
+                self._catalog_key, "last good", deflated(json.encode(own.document))
+            )
         return tried_out(own)
+
+    def _pace(self) -> _Pace:
+        """Whoever was handed a catalog before is quoting by it meanwhile."""
+        return paced if self._version else iter
 
     async def has_changed(self) -> bool:
         """Since the last catalog was handed out."""
@@ -163,7 +171,7 @@ class Registry:
 
     async def dump(self) -> dict[str, str]:
         stored = await self._client.hgetall(self._catalog_key)
-        return {key.decode(): value.decode() for key, value in sorted(stored.items())}
+        return {key.decode(): inflated(value).decode() for key, value in sorted(stored.items())}
 
     async def restore(self, catalog: dict[str, str], trail: list[AuditRecord]) -> None:
         """Keeps a longer trail, since an audit record is never taken back."""
@@ -175,27 +183,51 @@ class Registry:
             await self._client.rpush(self._audit_key, *map(json.encode, records))
 
 
-def _load(document: bytes | None, prepare: Callable[[Any], Mapping[str, Any]] = dict) -> Catalog:
+class _Tables(Mapping[str, Any]):
+    """Each product's settings, decoded when read: one long call would hold up other threads."""
+
+    def __init__(self, encoded: Raw, pace: _Pace, adjust: Callable[[Any], Any]) -> None:
+        self._encoded = json.decode(encoded, type=dict[str, Raw])
+        self._pace, self._adjust = pace, adjust
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+    def __iter__(self) -> Iterator[str]:
+        return self._pace(self._encoded)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._adjust(json.decode(self._encoded[name]))
+
+
+def _load(document: bytes | None, pace: _Pace, imports: bool = True) -> Catalog:
+    """Only the workers need a shop's own policy modules, so others can do without `imports`."""
+
+    def adjust(settings: Any) -> Any:
+        if not imports and ":" in str(settings.get("policy", defaults.get("policy"))):
+            return settings | {"policy": "auto", "options": {}}
+        return settings
+
     try:
-        # A product at a time, since one long call would hold up every other thread.
-        parts = json.decode(document or b"{}", type=dict[str, Raw])
-        products = json.decode(parts.pop("products", b"{}"), type=dict[str, Raw])
+        parts = json.decode(inflated(document or b"{}"), type=dict[str, Raw])
+        products = _Tables(parts.pop("products", Raw(b"{}")), pace, adjust)
         whole = {name: json.decode(part) for name, part in parts.items()}
-        whole["products"] = {name: json.decode(own) for name, own in products.items()}
-        return replace(parse_catalog(prepare(whole)), document={})
+        defaults = whole.get("defaults", {})
+        whole |= {"defaults": adjust(defaults), "products": products}
+        return replace(parse_catalog(whole), document={})
     except InputError:
         raise
     except Exception as error:  # whatever was stored, `pricer apply` must be able to replace it
         raise InputError(f"{type(error).__name__}: {error}") from None
 
 
-def tried_out(catalog: Catalog) -> Catalog:
+def tried_out(catalog: Catalog, pace: _Pace = iter) -> Catalog:
     """A policy that fails on its first plan would stop every worker, again and again."""
-    engine = Engine(catalog)
+    engine, products = Engine(catalog), catalog.products
     kinds = {
-        repr(policy) if type(policy) not in POLICIES.values() else type(policy): product.name
-        for product in catalog.products.values()
-        for policy in [getattr(product.policy, "policy", product.policy)]
+        repr(policy) if type(policy) not in POLICIES.values() else type(policy): name
+        for name in pace(products)
+        for policy in [getattr(products[name].policy, "policy", products[name].policy)]
     }
     for rules in filter(None, map(engine.rules, kinds.values())):
         try:
@@ -203,15 +235,6 @@ def tried_out(catalog: Catalog) -> Catalog:
         except Exception as error:
             raise InputError(f"the policy of {rules.product.name!r} failed: {error!r}") from None
     return catalog
-
-
-def _without_imported_policies(document: dict[str, Any]) -> dict[str, Any]:
-    """Only the workers need a shop's own policy modules."""
-    defaults = document.get("defaults", {})
-    for settings in (*document["products"].values(), defaults):
-        if ":" in str(settings.get("policy", defaults.get("policy"))):
-            settings |= {"policy": "auto", "options": {}}
-    return document
 
 
 def _who() -> str:

@@ -25,6 +25,7 @@ from pricer.partitions import partition_of
 from pricer.settings import Settings
 from pricer.storage import format1
 from pricer.storage.bookmarks import Bookmarks
+from pricer.storage.bulk import inflated
 from pricer.storage.fields import from_fields, read_counts, to_fields
 from pricer.storage.stored import FORMAT, Layout, Offsets, Stored
 
@@ -187,7 +188,9 @@ class Store:
         sequence, offsets, progress, bookmarks = head
         if format1.wrote(progress):
             document = await self.client.hget(f"{self.namespace}:catalog", "document")
-            stored = await format1.from_redis(self.client, self.key(partition, ""), document)
+            stored = await format1.from_redis(
+                self.client, self.key(partition, ""), document and inflated(document)
+            )
             return (
                 (int(sequence or 0), stored, True)
                 if stored

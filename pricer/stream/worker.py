@@ -10,6 +10,8 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
+from pricer.partitions import partition_of
+from pricer.storage.bulk import paced
 from pricer.storage.registry import Registry
 from pricer.storage.store import Fenced
 from pricer.stream.app import HEARTBEAT_SECONDS, App
@@ -23,6 +25,7 @@ _TOPICS_SECONDS = 3.0
 _CATALOG_SECONDS = 0.5
 _SLICE_SECONDS = 0.01
 _LOADING_SECONDS = 0.03  # a batch waits this long for an edited catalog, then goes on without
+_YOUNG_OBJECTS = 20_000
 UNHEALTHY_SECONDS = 10.0
 
 _PROBING = "the topics' ends cannot be read"
@@ -74,6 +77,7 @@ class Worker:
             self.keep_priors_fresh(),
             self.keep_announcing(),
             self.keep_score(),
+            self.keep_collecting(),
             self.keep_group_informed(),
         ]
 
@@ -140,6 +144,15 @@ class Worker:
             await self.metrics.scoreboard.count_all()
             await self.metrics.scoreboard.refresh(0.09)
 
+    async def keep_collecting(self) -> None:
+        """Between batches, so that a large catalog's objects never add up to one long pause."""
+        while True:
+            await asyncio.sleep(0.1)
+            if gc.get_count()[0] > _YOUNG_OBJECTS:
+                async with self.busy:
+                    if gc.get_count()[0] > _YOUNG_OBJECTS:  # and not just that batch's own
+                        gc.collect(1)
+
     async def keep_group_informed(self) -> None:
         while True:
             await asyncio.sleep(2)
@@ -204,8 +217,11 @@ class Worker:
                 )
                 self._context.assortment = assortment
                 self.metrics.scoreboard.use(assortment.catalog)
-                for number, partition in self._partitions.items():
-                    partition.engine.use(assortment.catalog, assortment.by_partition[number])
+        # Dropping a large catalog's rules takes a while, so some partitions wait for a later batch.
+        assortment, deadline = self._context.assortment, time.thread_time() + _SLICE_SECONDS
+        for number, partition in self._partitions.items():
+            if partition.engine.catalog is not assortment.catalog and time.thread_time() < deadline:
+                partition.engine.use(assortment.catalog, assortment.by_partition[number])
 
     async def _load_catalog(self) -> Assortment | None:
         take_up = partial(self._registry.take_up, keeping=self._context.assortment.catalog)
@@ -213,9 +229,13 @@ class Worker:
         self.metrics.catalog_refused = bool(self._registry.refusal)
         if self._registry.refusal:
             return None
-        assortment = await asyncio.to_thread(Assortment, catalog, self._services.partitions)
-        gc.freeze()
-        return assortment
+
+        def sort_out(partitions: int) -> Assortment:
+            for name in paced(catalog.products):  # most of the work, and it is cached
+                partition_of(name, partitions)
+            return Assortment(catalog, partitions)
+
+        return await asyncio.to_thread(sort_out, self._services.partitions)
 
     async def _serve(self, number: int, spans: dict[str, Span], spare_seconds: float = 0) -> None:
         partition = self._partitions.get(number)
