@@ -1,12 +1,14 @@
 """Share of revenue lost while learning: `auto` beside its peers, on the same buyers.
 
-    python -m benchmarks.regret [--curves FILE] [--feedback prompt|delayed|silent]
+    python -m benchmarks.regret [--curves FILE] [--feedback prompt|delayed|silent] [--list-price]
 
 A ratio is the geometric mean over curves of (the peer's share lost + 0.001) / (ours + 0.001).
 """
 
 import argparse
+import json
 from multiprocessing import Pool
+from pathlib import Path
 
 import numpy as np
 
@@ -38,12 +40,13 @@ def play_peer(peer, demand, luck, feedback):
     return picks
 
 
-def play_silent(policy, prices, demand, luck, seed):
+def play_silent(policy, prices, demand, luck, seed, list_price):
     """Through the whole engine: one buyer a millisecond, and only purchases are reported."""
     pricer = Pricer(
         prices,
         policy=policy,
         horizon=None if policy == "auto" else len(luck),
+        list_price=list_price,
         window=f"{LAG}ms",
         seed=seed,
         decimals=4,
@@ -60,9 +63,11 @@ def play_silent(policy, prices, demand, luck, seed):
 def share_lost(name, settings, curve, seed, options):
     prices, demand = np.array(curve.prices), np.array(curve.buy_probability)
     luck = np.random.default_rng([options.seed, seed]).random((options.runs, options.buyers))
+    list_price = curve.prices[len(prices) // 2] if options.list_price else None
     if name in OURS and options.feedback != "silent":
+        horizon = None if name == "auto" else options.buyers
         trace = simulate(
-            make_policy(name, {}, horizon=None if name == "auto" else options.buyers),
+            make_policy(name, {}, horizon=horizon, list_price=list_price),
             prices,
             lambda run, first, picks: luck[run, first : first + len(picks)] < demand[picks],
             buyers=options.buyers,
@@ -72,7 +77,7 @@ def share_lost(name, settings, curve, seed, options):
         )
         return trace.share_lost(demand).mean()
     picks = [
-        play_silent(name, prices, demand, row, run)
+        play_silent(name, prices, demand, row, run, list_price)
         if name in OURS
         else play_peer(PEERS[name](prices, run, **settings), demand, row, options.feedback)
         for run, row in enumerate(luck, seed * options.runs)
@@ -85,6 +90,14 @@ def ratio(theirs, ours):
     return np.exp(np.log((theirs + 0.001) / (ours + 0.001)).mean())
 
 
+def show(name, lost, ours, note):
+    print(
+        f"{name:20} mean {lost.mean():7.2%}  worst {lost.max():7.2%}  "
+        f"ratio {ratio(lost, ours):5.2f}  {note or ''}",
+        flush=True,
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -92,6 +105,8 @@ def main():
     )
     add_curve_options(parser)
     parser.add_argument("--feedback", choices=FEEDBACK, default="prompt")
+    parser.add_argument("--list-price", action="store_true", help="the middle price is one")
+    parser.add_argument("--peers", type=Path, help="JSON of share lost, by peer and curve name")
     parser.add_argument("--tune", action="store_true", help="try each peer's grid of settings")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
@@ -105,11 +120,9 @@ def main():
                 lost = np.array(pool.starmap(share_lost, jobs, chunksize=1))
                 if name == "auto":
                     ours = lost
-                print(
-                    f"{name:18} mean {lost.mean():7.2%}  worst {lost.max():7.2%}  "
-                    f"ratio {ratio(lost, ours):5.2f}  {settings or ''}",
-                    flush=True,
-                )
+                show(name, lost, ours, settings)
+    for name, by_curve in json.loads(options.peers.read_text()).items() if options.peers else ():
+        show(name, np.array([by_curve[curve.name] for curve in curves]), ours, "as recorded")
 
 
 if __name__ == "__main__":

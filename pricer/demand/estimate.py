@@ -70,7 +70,9 @@ def estimate(
 
 def _units(demand: Array, evidence: Evidence) -> Array:
     if orders := order_sizes(evidence):
-        units: Array = demand * orders.size.draw(_CURVES, np.random.default_rng(1))[0].clip(0)
+        rng = np.random.default_rng(1)
+        overall = rng.lognormal(0, np.sqrt(np.log1p(orders.doubt)), (_CURVES, 1))
+        units: Array = demand * overall * orders.size.draw(_CURVES, rng)[0].clip(0)
         return units
     return demand
 

@@ -1,6 +1,6 @@
 """What is known about each price."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+DAY = 86_400_000  # of event time
+
 
 class Periods(NamedTuple):
-    """The counts over time, oldest first. The last period is still open."""
+    """The counts over time, oldest first. The last period is still open. Pins are in none."""
 
     offers: Array  # (batch, periods, prices)
     sales: Array
@@ -61,6 +63,7 @@ class Evidence:
     season: Season | None = None
     shelf: Shelf | None = None
     category_prior: CategoryPrior | None = None
+    pinned: "Evidence | None" = None  # the part of the counts that was offered under a pin
 
     @classmethod
     def of_counts(cls, prices: Array, offers: Array, sales: Array, cost: float = 0) -> "Evidence":
@@ -77,6 +80,25 @@ class Evidence:
         self.sales += sales
         self.squares += sales * size**2
         self.reward += sales * size * self.margins
+
+    def unpinned(self) -> "Evidence":
+        """A pin has no other price beside it, and often a campaign behind it."""
+        if self.pinned is None:
+            return self
+        counts = "offers", "sales", "reward", "squares", "weighted"
+        rest = {name: getattr(self, name) - getattr(self.pinned, name) for name in counts}
+        return replace(self, pinned=None, **rest)
+
+    def reweighted(self, offers: Array, sales: Array) -> "Evidence":
+        """With other counts, and orders of the same sizes."""
+        kept = sales / np.maximum(self.sales, 1e-9)
+        return replace(
+            self,
+            offers=np.maximum(offers, sales),
+            sales=sales,
+            reward=self.reward * kept,
+            squares=self.squares * kept,
+        )
 
     @property
     def reward_of_a_sale(self) -> Array:

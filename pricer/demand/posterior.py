@@ -17,7 +17,7 @@ from pricer.demand.shapes import bank_for
 _LEVEL_SALES, _LEVEL_OFFERS = 0.55, 1.0  # a gamma prior on the share who are interested at all
 _BANK_ACCURACY = 0.015  # the bank is not asked to match a sale rate more closely than this
 _IN_PLAY, _IN_PLAY_NATS = 48, 6.0  # so many shapes stay within this log-likelihood of the best
-_DRIFT, _DRIFT_LENGTH, _JITTER = 0.018, 0.3, 0.001  # how far true demand strays from a shape
+_DRIFT, _DRIFT_LENGTH, _JITTER = 0.018, 0.3, 0.01  # how far true demand strays from a shape
 _CONTRADICTION = 3.0  # standard deviations
 _BLUR = 0.6  # each drawn curve is spread by this share of the spread between them all
 
@@ -46,10 +46,15 @@ class Posterior:
 
 
 def posterior(
-    evidence: Evidence, rng: np.random.Generator, curves: int = 256, drift: float = _DRIFT
+    evidence: Evidence,
+    rng: np.random.Generator,
+    curves: int = 256,
+    drift: float = _DRIFT,
+    leaning: Array | float = 0,
 ) -> Posterior:
+    """`leaning` is the logarithm of each shape's prior weight."""
     offers, sales = evidence.offers, evidence.sales
-    drawn, used = _draw_from_bank(evidence, rng, curves)
+    drawn, used = _draw_from_bank(evidence, rng, curves, leaning)
     mean = drawn.mean(axis=1)
     apart = drawn - mean[:, None]
     places = np.log(evidence.prices)
@@ -104,18 +109,16 @@ def _log_prior(category_prior: CategoryPrior, fits: Array) -> Array:
 
 
 def _draw_from_bank(
-    evidence: Evidence, rng: np.random.Generator, curves: int
+    evidence: Evidence, rng: np.random.Generator, curves: int, leaning: Array | float
 ) -> tuple[Array, Array]:
     """Curves as (batch, curves, prices), and the share of each price's counts that they used."""
     bank = bank_for(evidence.margins)
     fits, all_sold, exposure, used = shape_fits(evidence)
     last_in_play = -np.partition(fits, -_IN_PLAY, axis=1)[:, -_IN_PLAY, None]
     temper = _IN_PLAY_NATS / np.maximum(last_in_play, _IN_PLAY_NATS)
-    logs = (
-        fits * temper + _log_prior(evidence.category_prior, fits)
-        if evidence.category_prior
-        else fits * temper
-    )
+    logs = fits * temper + leaning
+    if evidence.category_prior:
+        logs += _log_prior(evidence.category_prior, fits)
     chosen = _resample(np.exp(np.maximum(logs, -40)), curves, rng)
     chosen_levels = rng.standard_gamma(all_sold * temper + 1e-3, chosen.shape) / (
         temper * np.take_along_axis(exposure, chosen, axis=1)

@@ -20,6 +20,7 @@ _DROPS = 8
 _WIDEST = np.log(5)  # the peak is not expected further below the top price than this
 _NARROWEST = 0.01
 _SPAN_STEP, _GRID = 0.12, 40  # lists within 6% in span share a grid, of so many steps
+_LIST_TRUST, _LIST_ERROR = 0.7, 0.15  # so many list prices are about this near to the best
 _FLOOR = 1e-5  # one freak sale must not rule a shape out
 
 
@@ -55,9 +56,36 @@ class _Library(NamedTuple):
 
 
 def bank_for(margins: Array) -> Bank:
+    return _bank(_packed_places(margins))
+
+
+def leaning_to(list_price: float, prices: Array, margins: Array) -> Array:
+    """The logarithm of each shape's weight, given that someone chose this price as the best.
+
+    weight = trust · near / mean(near) + 1 - trust, where near is a normal curve in the logarithm
+    of the shape's best price over the listed price nearest to the list price.
+    """
+    away = np.log(prices / list_price)
+    away -= away[abs(away).argmin()]
+    peaks, shares = _peaks(_packed_places(margins))
+    near = np.exp(-0.5 * (away / _LIST_ERROR) ** 2)
+    weights = _LIST_TRUST * near / (near @ shares + 1 / SHAPES) + 1 - _LIST_TRUST
+    logs: Array = np.log(weights, dtype=np.float32).take(peaks)
+    return logs
+
+
+def _packed_places(margins: Array) -> bytes:
     # Rounded, so that price lists of the same proportions share a bank.
-    places = np.log(np.maximum(margins / margins[-1], 1e-3)).round(3)
-    return _bank(places.astype(np.float32).tobytes())
+    places: Array = np.log(np.maximum(margins / margins[-1], 1e-3)).round(3)
+    return places.astype(np.float32).tobytes()
+
+
+@lru_cache(maxsize=64)
+def _peaks(packed_places: bytes) -> tuple[Array, Array]:
+    """The index of each shape's best price, and the share of the shapes that peak at each price."""
+    places = np.frombuffer(packed_places, np.float32)
+    peaks = (_bank(packed_places).log_shares + places[:, None]).argmax(axis=0)
+    return peaks, np.bincount(peaks, minlength=len(places)) / SHAPES
 
 
 @lru_cache(maxsize=64)

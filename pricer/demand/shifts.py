@@ -4,14 +4,12 @@ Nothing is remembered between calls. What looked like a shift on the first night
 swing by the next day, and all the evidence comes back.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pricer.demand.evidence import Array, Evidence, Periods
-
-DAY = 86_400_000
+from pricer.demand.evidence import DAY, Array, Evidence, Periods
+from pricer.demand.shocks import at_level_of, ordinary
 
 _SIGNIFICANT = 11.0  # a squared z-score
 _BEYOND_SWINGS = 2.3  # a shift is at least this many standard deviations of the swings around it
@@ -44,11 +42,21 @@ def present(evidence: Evidence) -> Present:
     doubt = np.where(starts > 0, (_RESHAPING * size) ** 2 + 0.01, 0)[:, None]
     kept = 1 / (1 + doubt * old_sales.sum(axis=1, keepdims=True))
     offers, sales = offers + kept * old_offers * np.exp(-size)[:, None], sales + kept * old_sales
-    return Present(reweighted(evidence, offers, sales), swing)
+    return Present(evidence.reweighted(offers, sales), swing)
 
 
 def eras(evidence: Evidence) -> list[tuple[Evidence, float]]:
-    """One product's evidence between shifts, oldest first, with each part's share of the offers."""
+    """One product's evidence between shifts, oldest first, with each part's share of the offers.
+
+    Pins and freaks say nothing about prices here, but their buyers count in overall conversion.
+    """
+    usual = ordinary(evidence).evidence
+    if not usual.sales.any():
+        return [(evidence, 1)]
+    return [(at_level_of(evidence, usual, era), share) for era, share in _eras(usual)]
+
+
+def _eras(evidence: Evidence) -> list[tuple[Evidence, float]]:
     periods, parts = evidence.periods, []
     if periods is None or not periods.offers.any():
         return [(evidence, 1)]
@@ -64,7 +72,7 @@ def eras(evidence: Evidence) -> list[tuple[Evidence, float]]:
     if len(parts) == 1:
         return [(present(evidence).evidence, 1)]
     total = sum(count for _, _, count in parts)
-    return [(reweighted(evidence, o, s), count / total) for o, s, count in reversed(parts)]
+    return [(evidence.reweighted(o, s), count / total) for o, s, count in reversed(parts)]
 
 
 def _plainly_steady(periods: Periods) -> bool:
@@ -77,17 +85,6 @@ def _plainly_steady(periods: Periods) -> bool:
     drift = surplus.cumsum(axis=1) ** 2 / (so_far * (1 - so_far / whole) + 1)
     return bool(
         drift.max() < _SIGNIFICANT / 2 and (surplus**2 / (luck + 1)).mean(axis=1).max() < 1.2
-    )
-
-
-def reweighted(evidence: Evidence, offers: Array, sales: Array) -> Evidence:
-    kept = sales / np.maximum(evidence.sales, 1e-9)
-    return replace(
-        evidence,
-        offers=np.maximum(offers, sales),
-        sales=sales,
-        reward=evidence.reward * kept,
-        squares=evidence.squares * kept,
     )
 
 

@@ -1,6 +1,7 @@
 """A product's counts as the arrays that policies and estimates take."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
 
 import numpy as np
 from msgspec.structs import astuple
@@ -11,6 +12,7 @@ from pricer.engine.state import Arm, ProductState
 
 _WARM_START_LASTS = 4  # it counts half once there are this many live offers for each of its own
 _UNTRIED = Arm()
+_flat = chain.from_iterable
 
 
 def of_arms(arms: Mapping[int, Arm], prices: Sequence[int], cost: int, scale: int) -> Evidence:
@@ -40,8 +42,10 @@ def of_state(
             for price, arm in arms.items()
         }
     evidence = of_arms(arms, prices, cost, scale)
+    if state.pinned:
+        evidence.pinned = of_arms(state.pinned, prices, cost, scale)
     if now is not None:
-        evidence.periods = _periods(state, prices, evidence, now)
+        evidence.periods = _periods(state, prices, evidence.unpinned(), now)
     if state.warm_start:
         offers, sales, size = np.array(
             [state.warm_start.get(price, (0, 0, 1)) for price in prices]
@@ -57,9 +61,9 @@ def _periods(state: ProductState, prices: Sequence[int], totals: Evidence, now: 
     column = {price: index for index, price in enumerate(prices)}
     counts = np.zeros((len(state.periods) + 1, len(prices), 2))
     closed = [period.counts for period in state.periods]
-    columns = np.array([column.get(price, -1) for each in closed for price in each], int)
+    columns = np.fromiter(map(column.get, _flat(closed), repeat(-1)), int)
     rows = np.arange(len(closed)).repeat([len(each) for each in closed] or 0)
-    found = np.array([n for each in closed for pair in each.values() for n in pair]).reshape(-1, 2)
+    found = np.fromiter(_flat(_flat(map(dict.values, closed))), float).reshape(-1, 2)
     listed = columns >= 0
     counts[rows[listed], columns[listed]] = found[listed]
     counts[-1] = np.stack([totals.offers[0], totals.sales[0]], axis=1) - counts.sum(axis=0)

@@ -126,6 +126,8 @@ class OutcomeJoin(Offers):
             arm.offers += times
         if offer.period < state.forgot_at and offer.reason != "holdout":
             periods.settle_forgotten(state, offer, times)
+        elif offer.reason == "pinned":
+            periods.pinned_at(state, offer.price or 0).count(offer, times)
         if self.state.experiment:
             self.state.experiment.count(offer, times)
         state.learned += times

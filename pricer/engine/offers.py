@@ -168,6 +168,8 @@ class Offers:
             state.period = state.offered
             self.new_periods |= periods.close(state, state.period, ts)
         state.arm_at(price).add(counts)
+        if price == state.pin:
+            periods.pinned_at(state, price).add(counts)
         state.offered += counts.offers
         state.learned += counts.offers
         state.units_sold += counts.units

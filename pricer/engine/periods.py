@@ -1,11 +1,12 @@
 """Keeps a product's counts by period, so that a change in demand can be seen.
 
 A period ends where a plan does, so its prices were offered side by side. The open period is not
-stored: it is what the closed ones leave of the totals.
+stored: it is what the closed ones leave of the totals. Pinned offers belong to no period.
 """
 
 from bisect import bisect_right
 from copy import copy
+from itertools import chain
 from math import isqrt
 
 import numpy as np
@@ -29,7 +30,7 @@ def close(state: ProductState, end: int, ts: int) -> bool:
     if end <= (periods[-1].end if periods else state.forgot_at):
         return False
     counts = {price: [arm.offers, arm.sales] for price, arm in state.arms.items()}
-    for price, arm in state.forgotten.items():
+    for price, arm in chain(state.forgotten.items(), state.pinned.items()):
         counts[price] = [counts[price][0] - arm.offers, counts[price][1] - arm.sales]
     for period in periods:
         for price, (offers, sales) in period.counts.items():
@@ -38,10 +39,11 @@ def close(state: ProductState, end: int, ts: int) -> bool:
             left[1] -= sales
     periods.append(Period(end, ts, {price: own for price, own in counts.items() if own[0]}))
     if len(periods) > MOST_PERIODS:
-        # The newest and the first keep their detail.
+        # The newest and the first keep most detail. Sales have no say: a rebuild may count a
+        # late one before this merge, and must still make the same one.
         edges = np.array([state.forgot_at, *(period.end for period in periods)]) - state.forgot_at
         remoteness = np.minimum(edges[2:], edges[-1] - edges[:-2])
-        index = int(((edges[2:] - edges[:-2]) / remoteness).argmin())
+        index = int(((edges[2:] - edges[:-2]) / np.sqrt(remoteness)).argmin())
         for price, (offers, sales) in periods.pop(index).counts.items():
             periods[index].add(price, offers, sales)
     return True
@@ -52,6 +54,9 @@ def correct_past(state: ProductState, offer: StoredQuote, times: int) -> bool:
     price = offer.price or 0
     if offer.period < state.forgot_at:
         state.forgotten.setdefault(price, Arm()).count(offer, times)
+        return False
+    if offer.reason == "pinned":
+        pinned_at(state, price).count(offer, times)
         return False
     index = bisect_right(state.periods, offer.period, key=lambda period: period.end)
     if index < len(state.periods) and offer.shown:
@@ -65,11 +70,15 @@ def settle_forgotten(state: ProductState, offer: StoredQuote, times: int) -> Non
     arm.count(offer, times)
 
 
+def pinned_at(state: ProductState, price: int) -> Arm:
+    return state.pinned.setdefault(price, Arm())
+
+
 def forget(state: ProductState) -> None:
     """Learn afresh from the next offer on, whenever earlier ones settle. The books keep them."""
     state.forgotten = {price: copy(arm) for price, arm in state.arms.items()}
     state.forgot_at = state.period = state.offered
-    state.periods, state.warm_start, state.cut_at = [], {}, 0
+    state.periods, state.pinned, state.warm_start, state.cut_at = [], {}, {}, 0
 
 
 def rewind(state: ProductState, now: int) -> None:

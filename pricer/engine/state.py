@@ -130,6 +130,7 @@ class ProductState(Struct, omit_defaults=True):
     warm_start: dict[int, tuple[float, float, float]] = {}  # from a log: offers, sales and size
     forgotten: dict[int, Arm] = {}  # the part of `arms` from before a reset
     forgot_at: int = 0  # `offered`, at that reset
+    pinned: dict[int, Arm] = {}  # the part of `arms` since then that was offered under a pin
     # The rest are the product's alone.
     segments: dict[str, "ProductState"] = {}
     terms: Terms = NO_TERMS

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricer.demand.evidence import Array
-from pricer.demand.shifts import DAY
+from pricer.demand.evidence import DAY, Array
 from pricer.evaluate.simulator import luck_of
 
 _STAGES = 50

@@ -1,24 +1,27 @@
 """The default: test a price only while what the test could teach is worth more than it costs."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Meta
 
 from pricer.demand.evidence import Array, Evidence, Shelf
 from pricer.demand.posterior import posterior
+from pricer.demand.shapes import leaning_to
 from pricer.demand.shifts import Present, present
+from pricer.demand.shocks import ordinary
 from pricer.policies.base import Horizon, Plan, Policy, State, all_on_best
-from pricer.policies.guard import guard
+from pricer.policies.guard import doubted, guard
 from pricer.policies.knowledge import Outlook
 from pricer.policies.pacing import pace
 
 _GROWTH, _LEAST_HOLD = 0.1, 16  # a plan holds until the evidence has grown by a tenth
 _WATCHFULNESS = 7  # or by this many times its square root, so that a shift is soon seen
-_GUARD_AFTER = 20_000  # buyers; for a shorter life, insurance costs more than it saves
+_GUARD_AFTER = 1000  # sales; with fewer, the raw counts rule out too little to guide it
 _TESTS = 2  # in one plan
 _TEST_SIZES = np.array([0.0055, 0.055, 0.55])  # as shares of the buyers so far
 _PACE = 0.15  # the share of a test carried out while the evidence grows by a tenth
-_USUAL_LIFE = 11_000  # buyers still to come, for all that is known of a new product
+_LIFE_ROOT, _LIFE_SHARE = 140, 0.2  # buyers to come, by the root of those so far, and by them
 _CHANGES_LAST = 0.7  # for this share of the buyers to come
 _SALES_TO_JUDGE = 12  # a shelf price stays for about this many sales at least
 
@@ -30,13 +33,24 @@ class Auto(Policy, frozen=True):
 
     horizon: Horizon | None = None
     adapt: bool = True
+    list_price: Annotated[float, Meta(gt=0)] | None = None
 
     def plan(self, evidence: Evidence, state: State, rng: np.random.Generator) -> Plan:
-        known, swing = present(evidence) if self.adapt else Present(evidence, np.zeros(1))
-        outlook = Outlook.of(known, posterior(known, rng).belief())
+        usual, in_freak = ordinary(evidence)
+        leaning: Array | float = 0
+        if self.list_price:
+            if not usual.tried.any() or (evidence.shelf and (evidence.shelf.current < 0).all()):
+                away = abs(evidence.prices - self.list_price)
+                return Plan(_all_on(np.full(len(usual.offers), away.argmin()), len(away)), _LEAST_HOLD)
+            leaning = leaning_to(self.list_price, evidence.prices, evidence.margins)
+        known, swing = present(usual) if self.adapt else Present(usual, np.zeros(1))
         buyers = known.tried.sum(axis=1)
+        belief = posterior(known, rng, leaning=leaning).belief()
+        outlook = Outlook.of(known, doubted(belief, known))
         to_come = self._buyers_to_come(evidence, buyers)
         holds = _holds(np.maximum(known.offers.sum(axis=1), buyers / 2).min())
+        if in_freak:  # it may yet turn out to be a shift
+            holds = max(holds // 4, _LEAST_HOLD)
 
         margins = np.broadcast_to(evidence.margins, known.offers.shape)
         shares = all_on_best(outlook.units.mean * margins)
@@ -53,7 +67,7 @@ class Auto(Policy, frozen=True):
         shares = _with_tests(
             shares, outlook, margins, buyers, to_come, holds, room=np.where(swing, 0.5, 1)
         )
-        if buyers.max() > _GUARD_AFTER and not season:
+        if known.sales.sum(axis=1).max() > _GUARD_AFTER and not season:
             guarded = guard(known, outlook.size * margins, outlook.units.mean * margins, buyers)
             shares = shares * (1 - guarded.sum(axis=1, keepdims=True)) + guarded
         # With no news, a new plan would differ little from this one.
@@ -63,19 +77,23 @@ class Auto(Policy, frozen=True):
     def _buyers_to_come(self, evidence: Evidence, buyers: Array) -> Array:
         """With no end in sight, a product that has sold for long will probably go on for long."""
         so_far = evidence.tried.sum(axis=1)
-        life = np.full(len(buyers), _USUAL_LIFE)
+        life = _LIFE_ROOT * np.sqrt(buyers + 50)
         if (
             evidence.category_prior
         ):  # relatives' tests teach it too, so its own are worth less at first
             life = np.maximum(2 * life / evidence.category_prior.members**0.5, 1.5 * buyers).clip(
                 max=life
             )
-        to_come: Array = life + 3 * buyers**2 / (buyers + 60_000)
+        to_come: Array = life + _LIFE_SHARE * buyers
         if season := evidence.season:
             to_come = (so_far + 1) * (1 - season.gone) / max(season.gone, 1e-6) + 1
         elif self.horizon:
             to_come = np.where(so_far < self.horizon, self.horizon - so_far, so_far)
         return to_come
+
+
+def _all_on(chosen: Array, prices: int) -> Array:
+    return (chosen[:, None] == np.arange(prices)).astype(float)
 
 
 def _holds(evidence: float) -> int:
@@ -128,4 +146,4 @@ def _one_price(
     profits -= shelf.change_cost * (prices != best[:, None]) * (prices != shelf.current[:, None])
     staying = (shelf.current >= 0) & (shelf.offers < stay(began, shelf.changes_left))
     chosen = np.where(staying, shelf.current, profits.argmax(axis=1))
-    return Plan(np.eye(len(prices))[chosen], holds)
+    return Plan(_all_on(chosen, len(prices)), holds)

@@ -1,23 +1,37 @@
 """Insurance against a market that the prior did not foresee.
 
-It assumes only that demand never rises with price, and spends a small share of the reward
-on prices that the raw counts have not ruled out.
+Near the best price, tests are valued as if the prior might be wrong about any one price. Far from
+it, a small share of the reward is spent on prices that the raw counts have not ruled out, assuming
+only that demand never rises with price.
 """
 
 import numpy as np
 
 from pricer.demand.evidence import Array, Evidence
+from pricer.demand.gaussian import Gaussian
 
 _BUDGET, _RISES_BY, _FALLS_AFTER = 0.002, 60_000, 100_000  # a share of reward, and buyers
 _WORTH_FINDING = 1.02
 _MOST = 0.2  # of the traffic
+_DOUBT, _HALF_DOUBT_AT = 0.1, 30_000  # a share of a price's demand, and sales
+
+
+def doubted(demand: Gaussian, evidence: Evidence) -> Gaussian:
+    """With an error of each price's own, which only offers at that price can clear up.
+
+    Otherwise one unlucky test, and a smooth curve through it, rule a price out for good.
+    """
+    share, sold = demand.mean, evidence.sales.sum(axis=1, keepdims=True)
+    doubt = (_DOUBT * sold / (sold + _HALF_DOUBT_AT)) ** 2
+    left = share**2 * doubt / (1 + doubt * evidence.offers * share / (1 - share))
+    return Gaussian(share, demand.covariance + left[:, :, None] * np.eye(share.shape[1]))
 
 
 def guard(evidence: Evidence, worth: Array, rewards: Array, buyers: Array) -> Array:
     """A probability for each price, given the worth of a sale there and its expected reward."""
     buyers = buyers[:, None]
     best = rewards.max(axis=1, keepdims=True)
-    needed = _WORTH_FINDING * best / worth
+    needed = _WORTH_FINDING * best / worth.clip(1e-12)
     against = _evidence_against(evidence, needed.clip(1e-9, 1 - 1e-9))
     suspect = (needed < 1) & (rewards < best) & (against < np.log(buyers + 1))
     # Each suspect's part of the budget falls with the evidence against it and what it has cost.

@@ -18,7 +18,7 @@ class Outlook(NamedTuple):
     """Each is by row and price."""
 
     units: Gaussian  # sold for each offer
-    noise: Array  # the variance of one offer's units
+    noise: Array  # the variance of one offer's units, if orders were all of the mean size
     size: Array  # units in a sale
 
     @classmethod
@@ -27,8 +27,10 @@ class Outlook(NamedTuple):
         noise, size = share * (1 - share) + 1e-6, np.ones_like(share)
         if orders := order_sizes(evidence):
             size = orders.size.mean
-            covariance = covariance * outer(size) + orders.size.covariance * outer(share)
-            noise = noise * size**2 + share * orders.variance
+            noise = noise * size**2
+            # However sizes scatter, a test shows who buys. It only shows less about the sizes.
+            clarity = np.sqrt(noise / (noise + share * orders.variance))
+            covariance = covariance * outer(size) + orders.size.covariance * outer(share * clarity)
         units = Gaussian(share * size, covariance)
         if evidence.pending.any():
             # Their outcomes are on the way, so what they will teach need not be bought again.
