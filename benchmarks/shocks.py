@@ -14,7 +14,8 @@ import numpy as np
 
 from benchmarks.curves import generate
 from pricer import Pricer
-from pricer.demand.evidence import DAY, Array
+from pricer.demand.evidence import Array
+from pricer.times import DAY
 
 STEPS = 48  # in a day
 BUYERS = 42  # in a step

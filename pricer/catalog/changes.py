@@ -11,7 +11,7 @@ from pricer.catalog.model import Catalog, Product
 from pricer.times import rfc3339
 
 _MONEY = ("list_price", "cost")
-_DURATIONS = ("window", "remember", "refund_window", "sticky", "stale_after", "season")
+_DURATIONS = ("window", "remember", "refund_window", "sticky", "stale_after", "season", "day")
 
 
 def digest_of(catalog: Catalog) -> str:

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-DAY = 86_400_000  # of event time
-
 
 class Periods(NamedTuple):
     """The counts over time, oldest first. The last period is still open. Pins are in none."""

@@ -26,7 +26,7 @@ def lift(priced: Array, held_out: Array) -> Array:
 
 
 def always_valid(middle: Any, variance: Any, likely_lift: float) -> Array:
-    """Robbins' normal-mixture confidence sequence, from the logarithm of a ratio and its variance."""
+    """Robbins' normal-mixture confidence sequence, from a log ratio and its variance."""
     information = likely_lift**2 / (variance := np.maximum(variance, 1e-12))
     reach = np.sqrt(variance * (1 + 1 / information) * np.log((1 + information) / _ALPHA**2))
     return np.expm1([middle, middle - reach, middle + reach])

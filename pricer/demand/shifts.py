@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricer.demand.evidence import DAY, Array, Evidence, Periods
+from pricer.demand.evidence import Array, Evidence, Periods
 from pricer.demand.shocks import at_level_of, ordinary
+from pricer.times import DAY
 
 _SIGNIFICANT = 11.0  # a squared z-score
 _BEYOND_SWINGS = 2.3  # a shift is at least this many standard deviations of the swings around it

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricer.demand.evidence import DAY, Array, Evidence, Periods
+from pricer.demand.evidence import Array, Evidence, Periods
+from pricer.times import DAY
 
 # A period's conversion, as a share of the usual. Within each kind, any of these is as likely.
 _LEVELS = np.array([[0.02, 0.2, 0.4, 0.6], [0.8, 0.93, 1.07, 1.25]])[:, :, None]

@@ -9,6 +9,7 @@ from pricer.demand.evidence import Array
 from pricer.demand.lift import LEAST_SALES, always_valid
 from pricer.demand.posterior import posterior
 from pricer.demand.shifts import present
+from pricer.demand.shocks import ordinary
 from pricer.demand.shop.curve import FURTHEST, bent
 from pricer.demand.shop.gain import at_list
 from pricer.demand.shop.holdout import switchback
@@ -95,7 +96,8 @@ def _by_its_own_curve(product: Product, state: ProductState, rows: Array) -> Arr
     """Draws of its margin at the list price. The shop's curve knows no cliffs."""
     prices = sorted({*state.arms, *product.prices})
     cost, now = min(int(rows["cost"][-1]), prices[-1] - 1), int(rows["start"][-1]) + product.day
-    evidence = present(counts.of_state(state, prices, cost, product.currency.scale, now)).evidence
+    counted = counts.of_state(state, prices, cost, product.currency.scale, now)
+    evidence = present(ordinary(counted).evidence).evidence
     rng = np.random.default_rng(0)  # the same counts always give the same figures
     demand = posterior(evidence, rng).draw(rng)[0] + 1e-9
 

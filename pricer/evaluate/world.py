@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricer.demand.evidence import DAY, Array
+from pricer.demand.evidence import Array
 from pricer.evaluate.simulator import luck_of
+from pricer.times import DAY
 
 _STAGES = 50
 

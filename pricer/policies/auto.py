@@ -40,8 +40,8 @@ class Auto(Policy, frozen=True):
         leaning: Array | float = 0
         if self.list_price:
             if not usual.tried.any() or (evidence.shelf and (evidence.shelf.current < 0).all()):
-                away = abs(evidence.prices - self.list_price)
-                return Plan(_all_on(np.full(len(usual.offers), away.argmin()), len(away)), _LEAST_HOLD)
+                listed = np.full(len(usual.offers), abs(evidence.prices - self.list_price).argmin())
+                return Plan(_all_on(listed, len(evidence.prices)), _LEAST_HOLD)
             leaning = leaning_to(self.list_price, evidence.prices, evidence.margins)
         known, swing = present(usual) if self.adapt else Present(usual, np.zeros(1))
         buyers = known.tried.sum(axis=1)
