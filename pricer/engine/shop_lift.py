@@ -134,8 +134,8 @@ class _Holdouts:
         chosen = (self._first_product >= products[0]) & (self._first_product <= products[-1])
         earned, chance, held_out = self._cells[:, :-1, chosen]  # the last turn is not over
         buyers = self._buyers[products].sum(axis=0)
-        both: Array = switchback(earned, chance, held_out > 0)
-        return both + buyers[:3] * (buyers[3:].min() >= LEAST_SALES)
+        by_buyer: Array = buyers[:3] * (buyers[3:].min() >= LEAST_SALES)
+        return by_buyer + switchback(earned, chance, held_out > 0)
 
 
 def _held_out_buyers(state: ProductState) -> Sequence[float]:

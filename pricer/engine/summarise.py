@@ -73,7 +73,7 @@ def summarise(
         [row.listed for row in summary.prices],
         _stock_per_offer(product, state, summary, offers),
         (product.cost - past_cost) / product.currency.scale,
-        advice and partial(_as_advised, product, advice),
+        partial(_as_advised, product, advice) if advice else None,
     )
     if advice:
         found = found._replace(best=prices.index(nearest(advice.best, product.prices)))

@@ -110,8 +110,9 @@ class Gains(Struct):
 
 
 def whole_shop(
-    summaries: Sequence[Summary], products: Mapping[str, Product], gains: Gains
+    summaries: Sequence[Summary], products: Mapping[str, Product], gains: Gains | None = None
 ) -> dict[str, Any]:
+    gains = gains or Gains()
     categories: defaultdict[str, list[Summary]] = defaultdict(list)
     for summary in summaries:
         if (product := products.get(summary.product)) and product.category:

@@ -93,7 +93,7 @@ class Auto(Policy, frozen=True):
 
 
 def _all_on(chosen: Array, prices: int) -> Array:
-    return (chosen[:, None] == np.arange(prices)).astype(float)
+    return np.equal.outer(chosen, np.arange(prices)).astype(float)
 
 
 def _holds(evidence: float) -> int:

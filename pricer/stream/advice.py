@@ -28,7 +28,7 @@ async def keep_advising(context: Context, owned: Mapping[int, Partition]) -> Non
     while True:
         assortment, numbers, began = context.assortment, set(owned), time.monotonic()
         sales_before, day = _sales(owned), assortment.day
-        today, sold = wall_clock() // day, 0
+        today, sold = wall_clock() // day, 0.0
         if owned and any(assortment.listed):
             sold = await _advise(context, owned)
         else:

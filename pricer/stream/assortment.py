@@ -25,9 +25,7 @@ class Assortment:
         self.listed: list[list[str]] = [[] for _ in range(partitions)]  # those with a list price
         self.day = next(iter(catalog.products.values())).day
         self.by_category: defaultdict[str, list[Product]] = defaultdict(list)
-        self.homes: defaultdict[str, set[int]] = defaultdict(
-            set
-        )  # of each category's lone learners
+        self.homes: defaultdict[str, set[int]] = defaultdict(set)  # of its lone learners
         for name, product in catalog.products.items():
             self.by_partition[home := partition_of(name, partitions)].append(name)
             if product.list_price:

@@ -33,10 +33,8 @@ class Days:
         self.rows, self.members = rows, members
         self.shape = int(rows.day.max(initial=0)) + 1, len(members.category)
         sizes = np.bincount(members.category)
-        self.starts, self.sizes = (
-            (sizes.cumsum() - sizes)[sizes > 0],
-            sizes[sizes > 0],
-        )  # of categories
+        self.sizes = sizes[sizes > 0]  # of categories
+        self.starts = self.sizes.cumsum() - self.sizes
         self.cells = rows.day * self.shape[1] + rows.product
         views = self.by_cell(rows.views)
         self.on_sale, self.traffic = views > 0, 1 + views / _VIEWS_TO_TELL
