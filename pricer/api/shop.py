@@ -49,6 +49,10 @@ class Shop:
         self._engine = self._driver.engine
         self.apply(catalog)
 
+    @property
+    def catalog(self) -> Catalog:
+        return self._engine.catalog
+
     def apply(self, catalog: AnyCatalog) -> None:
         """Take up an edited catalog. The seed stays, and so do the evidence and the books."""
         edited, running = _catalog(catalog), self._engine.catalog

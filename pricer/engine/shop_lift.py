@@ -69,31 +69,38 @@ def _at_list_prices(shop: ShopSales) -> tuple[Array, Array, float]:
     """Each product's margin, then the variance for each category and for the shop."""
     rows, seen = shop.rows, shop.rows["views"] > 0
     rises = [shop.rises(column) for column in ("price", "list_price")]
-    is_busy = np.array([bool(state.advice and state.advice.is_busy) for state in shop.states])
-    alone = (is_busy | (shop.by_product(seen & (abs(rises[0]) > FURTHEST)) > 0)) & (
-        shop.by_product(rows["units"]) > 0
-    )
     ours, theirs = (each.clip(-FURTHEST, FURTHEST) for each in rises)
-    margin = shop.members.margin[shop.product]
+    margin, own = shop.members.margin[shop.product], _share_of_own_curve(shop, rises[0])
     margins = rows["units"] * (rows["list_price"] - rows["cost"]).astype(float)
     would, (variances, variance) = at_list(
         shop.belief,
         shop.days(ours - theirs, seen),
         (bent(ours, margin) - bent(theirs, margin))[seen],
-        (margins * ~alone[shop.product])[seen],
+        (margins * (1 - own[shop.product]))[seen],
     )
-    edges = shop.product.searchsorted(np.arange(len(alone) + 1))
-    for at in np.flatnonzero(alone).tolist():
-        draws = _by_its_own_curve(
-            shop.products[at], shop.states[at], rows[edges[at] : edges[at + 1]]
-        )
-        would[at], variance = np.median(draws), variance + draws.var()
-        variances[shop.members.category[at]] += draws.var()
+    edges = shop.product.searchsorted(np.arange(len(own) + 1))
+    for at in np.flatnonzero(own).tolist():
+        days = rows[edges[at] : edges[at + 1]]
+        draws = own[at] * _by_its_own_curve(shop.products[at], shop.states[at], days)
+        doubt = draws.var() + (own[at] < 1) * (np.median(draws) - would[at]) ** 2
+        would[at], variance = would[at] + np.median(draws), variance + doubt
+        variances[shop.members.category[at]] += doubt
     return would, variances, variance
 
 
+def _share_of_own_curve(shop: ShopSales, rises: Array) -> Array:
+    """The shop's curve knows no cliffs. A product's own takes a shelf's daily swings for price."""
+    busy = [
+        (0.5 if product.limits else 1) * bool(state.advice and state.advice.is_busy)
+        for product, state in zip(shop.products, shop.states, strict=True)
+    ]
+    is_far = shop.by_product((shop.rows["views"] > 0) & (abs(rises) > FURTHEST)) > 0
+    share: Array = np.where(is_far, 1, busy) * (shop.by_product(shop.rows["units"]) > 0)
+    return share
+
+
 def _by_its_own_curve(product: Product, state: ProductState, rows: Array) -> Array:
-    """Draws of its margin at the list price. The shop's curve knows no cliffs."""
+    """Draws of its margin at the list price."""
     prices = sorted({*state.arms, *product.prices})
     cost, now = min(int(rows["cost"][-1]), prices[-1] - 1), int(rows["start"][-1]) + product.day
     counted = counts.of_state(state, prices, cost, product.currency.scale, now)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from pricer.engine.quote import StoredQuote
 from pricer.times import DAY
@@ -26,8 +27,9 @@ class Arm(Struct, gc=False, omit_defaults=True):
     timed: int = 0  # offers that stand for time on the shelf, in a shop that counts no views
 
     def add(self, other: "Arm") -> None:
-        for name in self.__struct_fields__:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name, value in zip(self.__struct_fields__, astuple(other), strict=True):
+            if value:
+                setattr(self, name, getattr(self, name) + value)
 
     def count(self, offer: StoredQuote, times: int) -> None:
         """Add so many such offers to the evidence, or take them out to be corrected."""

@@ -18,7 +18,7 @@ _DRIFT, _OWN_SWING, _CATEGORY_SWING, _SHOP_SWING = 0.04, 0.16, 0.04, 0.15
 _LEAST_FADING = 0.03  # of what is known of a level, in a day
 _OWN_CURVATURE = 0.8  # a standard deviation
 _DAYS_TO_JUDGE = 30  # whether a product's sales are more uneven than the shop's
-_MOST_EVEN = 0.8
+_MOST_EVEN = 0.65
 FRESH_DAYS, KEPT_DAYS = 90, 210  # between these ages a day's evidence fades to nothing
 
 
@@ -28,6 +28,15 @@ class Comparisons(NamedTuple):
     score: Array  # (products, terms)
     information: Array  # (products, terms, terms)
     trust: Array  # what one of its sales is worth, as evidence between days
+    own_curvature: "OwnCurvature"
+
+
+class OwnCurvature(NamedTuple):
+    """It is eliminated from the rest. Given the terms, its mean is pull - link·terms."""
+
+    pull: Array
+    link: Array
+    variance: Array
 
 
 def compare(days: Days, terms: Array) -> Comparisons:
@@ -72,13 +81,15 @@ def compare(days: Days, terms: Array) -> Comparisons:
     score += np.einsum("pij,pj->pi", information, terms)
     score, information = score / unevenness[:, None], information / unevenness[:, None, None]
 
-    # A curve's own bend is of no use to know, but a busy product must not speak for all.
+    # Each curve has a bend of its own, so that a busy product does not speak for all.
     link = information[:, CURVATURE]
-    taken = link / (link[:, CURVATURE, None] + _OWN_CURVATURE**-2)
+    doubt = 1 / (link[:, CURVATURE] + _OWN_CURVATURE**-2)
+    taken = link * doubt[:, None]
     return Comparisons(
         score - taken * score[:, CURVATURE, None],
         information - taken[:, :, None] * link[:, None],
         trust / unevenness,
+        OwnCurvature(doubt * score[:, CURVATURE], taken, doubt),
     )
 
 

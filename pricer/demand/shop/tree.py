@@ -12,11 +12,10 @@ import numpy as np
 
 from pricer.demand.evidence import Array
 from pricer.demand.shop.comparisons import Comparisons
-from pricer.demand.shop.curve import NET, RIVALRY, SLOPE, TERMS
+from pricer.demand.shop.curve import CURVATURE, NET, RIVALRY, SLOPE, TERMS
 from pricer.demand.shop.prior import OWN_SPREADS, kinds
 
-HOPE = 2
-SKEW = 1.5
+_SPREAD_DOUBT = 0.4  # of the logarithm of the own slopes' variance, within one kind of shop
 _EYE = np.eye(len(TERMS))
 _kinds = cache(kinds)
 
@@ -30,7 +29,7 @@ class Belief:
     """Arrays lead with the kind of shop, or with the spread of own slopes."""
 
     def __init__(self, found: Comparisons, category: Array, rough: "Belief | None") -> None:
-        (score, information, self.trust), prior = found, _kinds()
+        (score, information, self.trust, self._bend), prior = found, _kinds()
         self._category, self._count, self._own = category, category.max() + 1, prior.own
 
         # 1. Eliminate each product's own slope.
@@ -73,10 +72,11 @@ class Belief:
         self.terms: Array = parts.sum(axis=0)
         self.terms[:, SLOPE] += (own := own_weights @ slopes)
         self.own_variance: Array = own_weights @ (self._variance + (slopes - own) ** 2)
-        self.own_hope: Array = (own_weights @ (self._variance + (slopes - own) ** 2) ** HOPE) ** (
-            1 / HOPE
-        )
+        self.terms[:, CURVATURE] += self._bend.pull - (self._bend.link * self.terms).sum(axis=1)
+        # What a test is worth goes with the square of the variance.
+        self.own_hope: Array = np.sqrt(own_weights @ (self._variance + (slopes - own) ** 2) ** 2)
         self.follows: Array = own_weights @ shrunk  # how far its slope moves with its category's
+        self._with_spread = _SPREAD_DOUBT * own * self.follows
 
     def room(self) -> tuple[Array, Array]:
         """Factors on each product's prior variance, and each category's.
@@ -87,7 +87,7 @@ class Belief:
         families = np.tensordot(self._weights, self._means, 1)
         slope, net = self.terms[:, SLOPE].clip(0.4, 5), (families @ NET).clip(0.4, 5)
         family = families[self._category, SLOPE].clip(0.4, 5)
-        return slope**SKEW * family ** (SKEW / 3), net**SKEW * np.median(net) ** (SKEW / 3)
+        return np.sqrt(slope**3 * family), np.sqrt(net**3 * np.median(net))
 
     def of_categories(self, weights: Array) -> Variances:
         """Of each category's terms times these, which are (categories, terms)."""
@@ -96,10 +96,14 @@ class Belief:
 
     def of_products(self, weights: Array) -> Variances:
         """Of the products' terms times these, which are (products, terms)."""
+        on_bend = weights[:, CURVATURE]
+        weights = weights - on_bend[:, None] * self._bend.link
         on_slope = weights[:, SLOPE]
         passed = weights - (on_slope * self._variance)[:, :, None] * self._link
-        own = on_slope * self._pull, on_slope**2 * self._variance
-        return self._variances(self._sums(passed), *map(self._sums, own))
+        own = on_slope * self._pull, on_slope**2 * self._variance + on_bend**2 * self._bend.variance
+        each, total = self._variances(self._sums(passed), *map(self._sums, own))
+        together = np.bincount(self._category, on_slope * self._with_spread)
+        return Variances(each + together**2, total + together.sum() ** 2)
 
     def _variances(self, weights: Array, own_means: Array, own_variances: Array) -> Variances:
         row = weights[self._own][:, :, None]
