@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from pricer.catalog import Catalog
 from pricer.engine.answers import Answers
+from pricer.engine.appraisal import Appraisal
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.priors import CategoryPriors
 from pricer.engine.receipts import Refused
@@ -24,10 +25,12 @@ class Driver:
         self.engine, self.priors = Engine(catalog, snapshot, priors, is_stored=False), priors
         self.on_event_time, self.has_begun = False, snapshot.progress.clock > 0
         self._progress = snapshot.progress
+        self.appraisal: Appraisal | None = None  # kept while nothing changes
         quoted = (join for join in self.engine.products.joins.values() if join.state.last_id)
         self._by_number = {(join.state.last_id - 1) >> ID_BITS: join for join in quoted}
 
     def advance(self, ts: Time | None) -> int:
+        self.appraisal = None
         if ts is None:
             now = 0 if self.on_event_time else time_ns() // 1_000_000
         else:
@@ -47,7 +50,9 @@ class Driver:
     def look(self, ts: Time | None) -> None:
         """A look does not start the clock."""
         if self.has_begun:
+            kept = self.appraisal
             self.advance(ts)
+            self.appraisal = kept
 
     def first_id(self, join: OutcomeJoin) -> int:
         self._by_number[number := len(self._by_number)] = join
@@ -59,6 +64,7 @@ class Driver:
         return join if join and 0 < id <= join.state.last_id else None
 
     def command(self, command: Command) -> None:
+        self.appraisal = None
         for letter in self.engine.step(Batch(0, commands=[(command, Record())])).dead_letters:
             raise InputError(f"{command.product}: {letter.message}.")
 

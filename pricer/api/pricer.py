@@ -9,9 +9,11 @@ from pricer.api.arguments import as_name
 from pricer.api.driver import Driver
 from pricer.api.product import PricedProduct
 from pricer.catalog import Catalog, Section, optional, parse_currency, parse_product, whole
+from pricer.engine.appraisal import Appraisal
 from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.rules import PriceRules
 from pricer.engine.snapshot import Refit, Snapshot
+from pricer.times import Time
 
 
 class _Category(CategoryPriors):
@@ -65,3 +67,10 @@ class Pricer(PricedProduct):
         [rules] = filter(None, [driver.engine.rules(name)])
         category.members[id(self)] = rules
         super().__init__(driver, rules)
+
+    def summary(self, *, ts: Time | None = None) -> dict[str, Any]:
+        """Offers, sales and revenue so far, beside what the best fixed price would have earned."""
+        self._driver.look(ts)
+        relatives = self._driver.engine.shop
+        appraisal = Appraisal(relatives() if relatives else [])
+        return appraisal.summarise(self._rules.product, self._state).as_dict()

@@ -18,7 +18,6 @@ from pricer.engine.keys import quote_key
 from pricer.engine.pages import PAGE_ROWS
 from pricer.engine.receipts import Refused
 from pricer.engine.rules import ANYONE, PriceRules
-from pricer.engine.summarise import summarise
 from pricer.errors import InputError
 from pricer.events import (
     Arrival,
@@ -166,11 +165,6 @@ class PricedProduct(QuotedProduct):
     def record_many(self, ids: ArrayLike, bought: ArrayLike, *, ts: Time | None = None) -> None:
         """Report who bought. If any id is unknown, nothing is recorded."""
         self._driver.record_many(ids, bought, ts)
-
-    def summary(self, *, ts: Time | None = None) -> dict[str, Any]:
-        """Offers, sales and revenue so far, beside what the best fixed price would have earned."""
-        self._driver.look(ts)
-        return summarise(self._rules.product, self._state).as_dict()
 
     def warm_start(self, log: str | Path, *, weight: float = 1000, **columns: str) -> None:
         """Start from a log's evidence, counted as at most `weight` offers.

@@ -17,11 +17,10 @@ from pricer.catalog import Catalog, Section, parse_catalog, whole
 from pricer.catalog.file import load_catalog
 from pricer.demand.evidence import Array
 from pricer.demand.sharing import MOST_MEMBERS
+from pricer.engine.appraisal import Appraisal
 from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.rules import ANYONE, PriceRules
-from pricer.engine.shop_lift import gains_of
 from pricer.engine.snapshot import Snapshot
-from pricer.engine.summarise import summarise
 from pricer.engine.summary import whole_shop
 from pricer.errors import InputError, suggest
 from pricer.events import Arrival, Pause, Resume, checked_event
@@ -59,6 +58,7 @@ class Shop:
         if edited.currency != running.currency:
             raise InputError(f"currency: this shop's amounts are in {running.currency.code}.")
         self._engine.use(_seeded(edited, running.seed))
+        self._driver.appraisal = None
         for name, join in self._engine.products.joins.items():
             if name not in edited.products:  # its time away is no time on the shelf
                 join.state.shelf_price = join.state.reported_at = None
@@ -153,15 +153,17 @@ class Shop:
 
     def summary(self, product: Hashable = None, *, ts: Time | None = None) -> dict[str, Any]:
         """The products, the categories and the shop; or one product's entry."""
-        if product is not None:
-            return self._product(product).summary(ts=ts)
         self._driver.look(ts)
-        summaries = [summarise(*each) for each in self._all()]
-        return whole_shop(summaries, self._engine.catalog.products, gains_of(self._all()))
+        appraisal = self._appraisal()
+        if product is not None:
+            one = self._product(product)
+            return appraisal.summarise(one._rules.product, one._state).as_dict()
+        summaries = [appraisal.summarise(*each) for each in self._all()]
+        return whole_shop(summaries, self._engine.catalog.products, appraisal.gains())
 
     def lift(self) -> dict[str, Any]:
         """The shop's gain over its list prices, as in the summary, but much sooner."""
-        return dict(to_builtins(gains_of(self._all()).shop))
+        return dict(to_builtins(self._appraisal().gains().shop))
 
     def quote(self, product: Hashable, **details: Any) -> Quote:
         return self._product(product).quote(**details)
@@ -198,6 +200,10 @@ class Shop:
         if product := self._products.get(name := as_name(id) or ""):
             return product
         raise InputError(f"There is no product {id!r}. {suggest(name, self._products)}")
+
+    def _appraisal(self) -> Appraisal:
+        self._driver.appraisal = self._driver.appraisal or Appraisal(self._all())
+        return self._driver.appraisal
 
     def _all(self) -> Relatives:
         return [(each._rules.product, each._state) for each in self._products.values()]

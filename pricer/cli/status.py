@@ -17,10 +17,9 @@ def status(
 ) -> None:
     """Show each product's evidence, plan, and revenue against the best fixed price."""
     from pricer.cli import views
+    from pricer.engine.appraisal import Appraisal
     from pricer.engine.explain import explain
-    from pricer.engine.shop_lift import gains_of
     from pricer.engine.state import ProductState
-    from pricer.engine.summarise import summarise
     from pricer.engine.summary import whole_shop
     from pricer.stream.status import read_status
 
@@ -29,13 +28,13 @@ def status(
     if product is not None and product not in products:
         raise InputError(f"There is no product {product!r}. {suggest(product, products)}")
     names, summaries = [product] if product else products, []
+    shop = {name: (each, found.states.get(name, ProductState())) for name, each in products.items()}
+    appraisal = Appraisal([*shop.values()])
     with views.progress("Products", len(names)) as advance:
         for name in names:
-            summaries.append(summarise(products[name], found.states.get(name, ProductState())))
+            summaries.append(appraisal.summarise(*shop[name]))
             advance()
-    gains = gains_of(
-        [(each, found.states.get(name, ProductState())) for name, each in products.items()]
-    )
+    gains = appraisal.gains()
     words = list(explain(products[product], summaries[0], found.paused)) if product else []
     if as_json:
         report = whole_shop(summaries, products, gains) | {

@@ -14,6 +14,7 @@ from pricer.demand.posterior import posterior
 
 _CURVES = 1024
 _DRIFT = 0.021  # more than a plan allows for, so that intervals hold; more still inflates the best
+_JITTER = 0.001  # less than a plan allows for, since the best of many rough prices is inflated
 
 Range = tuple[float, ...]  # the median, then the ends of the 95% interval
 
@@ -39,7 +40,7 @@ class Estimate(NamedTuple):
 
 
 def _from_the_bank(evidence: Evidence, rng: np.random.Generator, count: int) -> Array:
-    curves: Array = posterior(evidence, rng, count, _DRIFT).draw(rng)[0]
+    curves: Array = posterior(evidence, rng, count, _DRIFT, _JITTER).draw(rng)[0]
     return curves
 
 

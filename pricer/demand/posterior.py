@@ -17,7 +17,8 @@ from pricer.demand.shapes import bank_for
 _LEVEL_SALES, _LEVEL_OFFERS = 0.55, 1.0  # a gamma prior on the share who are interested at all
 _BANK_ACCURACY = 0.015  # the bank is not asked to match a sale rate more closely than this
 _IN_PLAY, _IN_PLAY_NATS = 48, 6.0  # so many shapes stay within this log-likelihood of the best
-_DRIFT, _DRIFT_LENGTH, _JITTER = 0.018, 0.3, 0.01  # how far true demand strays from a shape
+_DRIFT, _JITTER = 0.018, 0.01  # how far true demand strays from a shape: smoothly, and by price
+_DRIFT_LENGTH = 0.3
 _CONTRADICTION = 3.0  # standard deviations
 _BLUR = 0.6  # each drawn curve is spread by this share of the spread between them all
 
@@ -50,6 +51,7 @@ def posterior(
     rng: np.random.Generator,
     curves: int = 256,
     drift: float = _DRIFT,
+    jitter: float = _JITTER,
     leaning: Array | float = 0,
 ) -> Posterior:
     """`leaning` is the logarithm of each shape's prior weight."""
@@ -59,7 +61,7 @@ def posterior(
     apart = drawn - mean[:, None]
     places = np.log(evidence.prices)
     straying = drift**2 * np.exp(-abs(places - places[:, None]) / _DRIFT_LENGTH)
-    straying += _JITTER**2 * np.eye(len(places))
+    straying += jitter**2 * np.eye(len(places))
     blur = _BLUR**2 / curves * (apart.mT @ apart) + straying * outer(mean)
     centres = mean[:, None] + np.sqrt(1 - _BLUR**2) * apart
 

@@ -7,17 +7,14 @@ import numpy as np
 
 from pricer.catalog import Product
 from pricer.demand.evidence import Array
+from pricer.engine.forecast import forecast
 from pricer.engine.priors import Relatives
 from pricer.engine.shop_sales import ShopSales
 from pricer.engine.snapshot import Refit
 from pricer.engine.state import NEVER, Advice, ProductState
 from pricer.policies.switching import Options, choose
 
-_LIFE = 70  # days for which a lesson is expected to pay, or a third of the shop's age if more
 _MOST_PRICES = 25  # of a long list, only so many are weighed
-# An hour's rush is no promise: sales to come are at most so many times those so far, or so many.
-_MOST_GROWTH, _ALWAYS_BELIEVED = 40, 20_000
-_BUSY = 6000  # sales to come, times the square of the list's span in list margins
 
 
 def refit(relatives: Relatives, due: Refit, now: int) -> None:
@@ -42,29 +39,15 @@ def take(state: ProductState, advice: Advice) -> bool:
 
 def advise(shop: ShopSales, now: int) -> Iterator[Advice]:
     """For each product in turn. None until something has sold."""
-    sold = shop.by_product(shop.rows["sales"] * shop.current)
-    if not sold.any():
+    if (sales := forecast(shop, now)) is None:
         return
-    began = np.array([now if state.began is None else state.began for state in shop.states])
-    first = shop.rows["start"][shop.current].min()
-    since = np.maximum(began, [state.learns_from for state in shop.states]).clip(first)
-    ages, age = (now - since).clip(0) / shop.day, max(now - since.min(), 1) / shop.day
-    # A product is taken to sell like the rest until it has had time to sell half a unit.
-    usual = sold.sum() / max(ages.sum(), age)
-    rate = (sold + 0.5) / (ages + 0.5 / usual)
-    to_come = rate * max(_LIFE, age / 3)
-    to_come *= min(max(_MOST_GROWTH * sold.sum(), _ALWAYS_BELIEVED) / to_come.sum(), 1)
-
     ladders, margin = _ladders(shop.products), 1 - shop.cost / shop.list_price
-    turns = np.array([product.turn for product in shop.products]) / shop.day
+    prices = ladders / shop.list_price[:, None]
     reach = _reach(shop.products, ladders) / shop.list_price[:, None]
-    in_turn = np.minimum(rate * turns, sold + 0.5 + turns * usual * (age >= 0.5))
-    options = Options(ladders / shop.list_price[:, None], reach, margin, to_come, in_turn)
+    options = Options(prices, reach, margin, sales.to_come, sales.in_turn)
     chosen = choose(shop.belief, shop.members, options)
-    span = np.log(ladders[:, -1] / ladders[:, 0]) / shop.members.margin
-    is_busy = (to_come * np.minimum(span, 3) ** 2 >= _BUSY) & (sold >= 0.01 * len(sold) ** 0.5)
 
-    rows, category = np.arange(len(sold)), shop.members.category
+    rows, category = np.arange(len(ladders)), shop.members.category
     # Neighbours in this order test on opposite days, so the shop as a whole keeps its level.
     place = np.where(category > 0, category - 1, category.max() + rows)
     columns = (
@@ -72,10 +55,10 @@ def advise(shop: ShopSales, now: int) -> Iterator[Advice]:
         (chosen.net_slope / shop.members.margin).round(3),
         (chosen.doubt / shop.members.margin).round(3),
         (chosen.won_back * shop.list_price).round().astype(int),
-        is_busy,
+        sales.is_busy,
         place,
     )
-    origin = int(began.min()) // shop.day * shop.day
+    origin = sales.began // shop.day * shop.day
     for product, *figures in zip(shop.products, *(each.tolist() for each in columns), strict=True):
         yield Advice(product.list_price or 0, origin, *figures)
 

@@ -18,9 +18,8 @@ def advice_for(product: Product, state: ProductState) -> Advice | None:
     return advice if advice and advice.list_price == product.list_price else None
 
 
-def follows_shop(product: Product, state: ProductState) -> bool:
+def follows_shop(product: Product, state: ProductState, advice: Advice | None) -> bool:
     """If not, it learns alone."""
-    advice = advice_for(product, state)
     return product.can_follow_shop and not (state.warm_start or (advice and advice.is_busy))
 
 

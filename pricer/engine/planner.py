@@ -98,7 +98,7 @@ class Planner:
 
     def _replan(self, now: int) -> None:
         product, state = self._product, self._state
-        if follows_shop(product, state):
+        if follows_shop(product, state, advice_for(product, state)):
             plan = StoredPlan(self.plan.made_for, now, state=dict(self.plan.state))
             follow(product, state, self._seed, now, plan)
         else:

@@ -15,18 +15,13 @@ from pricer.demand.shop.gain import at_list
 from pricer.demand.shop.holdout import switchback
 from pricer.engine import daily
 from pricer.engine import evidence as counts
-from pricer.engine.priors import Relatives
+from pricer.engine.forecast import forecast
 from pricer.engine.shop_sales import ShopSales
 from pricer.engine.state import ProductState
 from pricer.engine.summary import Gain, Gains, Interval
 
 _LIKELY_LIFT = 0.08  # a measured interval is tightest for lifts of about this size
 _ENDS = np.array([0, -1.96, 1.96])
-
-
-def gains_of(products: Relatives) -> Gains:
-    listed = [each for each in products if each[0].list_price]
-    return gains(ShopSales(listed)) if listed else Gains()
 
 
 def gains(shop: ShopSales) -> Gains:
@@ -90,10 +85,8 @@ def _at_list_prices(shop: ShopSales) -> tuple[Array, Array, float]:
 
 def _share_of_own_curve(shop: ShopSales, rises: Array) -> Array:
     """The shop's curve knows no cliffs. A product's own takes a shelf's daily swings for price."""
-    busy = [
-        (0.5 if product.limits else 1) * bool(state.advice and state.advice.is_busy)
-        for product, state in zip(shop.products, shop.states, strict=True)
-    ]
+    sales, on_shelf = forecast(shop, shop.end), [bool(each.limits) for each in shop.products]
+    busy = np.where(on_shelf, 0.5, 1) * (sales.is_busy if sales else 0)
     is_far = shop.by_product((shop.rows["views"] > 0) & (abs(rises) > FURTHEST)) > 0
     share: Array = np.where(is_far, 1, busy) * (shop.by_product(shop.rows["units"]) > 0)
     return share
@@ -126,11 +119,12 @@ class _Holdouts:
         chance = abs(shop.rows["holdout"])
         drawn = (chance > 0) & (chance < 1) & (shop.rows["start"] != daily.LONG_AGO)
         rows, product = shop.rows[drawn], shop.product[drawn]
-        category, turn = shop.members.category[product], _turns(shop.products)[product]
+        category, turn = shop.members.category[product], shop.turns[product]
         began = rows["start"] // turn * turn
         _, turns = np.unique(began, return_inverse=True)
         keys = np.c_[np.where(category > 0, -category, product), turn, chance[drawn]]
         _, firsts, groups = np.unique(keys, True, True, axis=0)
+        groups = groups.ravel()  # NumPy 2.0.0 gives a column
         self._first_product = product[firsts]
         self._cells = np.zeros((3, turns.max(initial=-1) + 1, len(firsts)))
         np.add.at(self._cells[0], (turns, groups), rows["units"] * (rows["price"] - rows["cost"]))
@@ -152,7 +146,3 @@ def _held_out_buyers(state: ProductState) -> Sequence[float]:
     priced, held_out, times = experiment.priced, experiment.held_out, 1 / experiment.share - 1
     variance = priced.squares + times**2 * held_out.squares
     return priced.reward, times * held_out.reward, variance, priced.sales, held_out.sales
-
-
-def _turns(products: Sequence[Product]) -> Array:
-    return np.array([product.turn for product in products])

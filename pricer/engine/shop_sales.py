@@ -31,6 +31,9 @@ class ShopSales:
         counts = np.fromiter(map(len, packed), int) // daily.ROW.itemsize
         self.product = np.arange(len(packed)).repeat(counts)  # of each row
         self.list_price = np.array([product.list_price for product in self.products], np.float32)
+        self.turns = np.array([product.turn for product in self.products])
+        self.learns_from = np.array([state.learns_from for state in self.states])
+        self.end = int(self.rows["start"].max(initial=0)) + self.day  # of the latest day
         self.cost = np.array([product.cost for product in self.products], np.float32)
 
         # A new cost counts from the first day that has it, so an edit leaves the lift as it was.
@@ -57,10 +60,8 @@ class ShopSales:
     @cached_property
     def current(self) -> Array:
         """Which rows still teach."""
-        start = self.rows["start"]
-        since = np.array([state.learns_from for state in self.states])
-        since = np.maximum(since, start.max(initial=0) - KEPT_DAYS * self.day)
-        current: Array = start >= since[self.product]
+        since = np.maximum(self.learns_from, self.end - (KEPT_DAYS + 1) * self.day)
+        current: Array = self.rows["start"] >= since[self.product]
         return current
 
     @cached_property

@@ -14,7 +14,7 @@ from pricer.demand.lift import lift
 from pricer.demand.shifts import eras
 from pricer.demand.shop.draws import draw_demand
 from pricer.engine import evidence as counts
-from pricer.engine.following import advice_for, follows_shop
+from pricer.engine.following import follows_shop
 from pricer.engine.state import Advice, Experiment, ProductState
 from pricer.engine.summary import Holdout, Interval, PriceSummary, Summary
 from pricer.policies.shelf import nearest
@@ -59,11 +59,14 @@ def tally(product: Product, state: ProductState) -> Summary:
 
 
 def summarise(
-    product: Product, state: ProductState, beliefs: ProductState | None = None
+    product: Product,
+    state: ProductState,
+    advice: Advice | None = None,
+    beliefs: ProductState | None = None,
 ) -> Summary:
     """The estimates come from `beliefs`, if the state's own counts would mislead."""
     summary, prices = tally(product, state), _prices(product, state)
-    advice = advice_for(product, state) if follows_shop(product, state) else None
+    advice = advice if follows_shop(product, state, advice) else None
     parts = _parts(product, beliefs or state, prices, by_era=not advice)
     arms = [arm for each in state.family() for arm in each.arms.values()]
     offers, units = sum(arm.offers for arm in arms), sum(arm.units for arm in arms)
@@ -77,9 +80,6 @@ def summarise(
     )
     if advice:
         found = found._replace(best=prices.index(nearest(advice.best, product.prices)))
-        if advice.low != advice.high:
-            low, high = map(product.currency.major, (advice.low, advice.high))
-            summary.notes.append(f"It is switching between {low:.15g} and {high:.15g}, to learn.")
 
     def over_all_offers(per_offer: tuple[float, ...]) -> Interval:
         return Interval(*(round(each * offers, product.currency.decimals) for each in per_offer))

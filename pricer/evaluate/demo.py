@@ -1,13 +1,14 @@
 """A small simulated shop, priced by the same engine as a live one."""
 
 from collections.abc import Iterator
+from itertools import starmap
 
 import numpy as np
 
 from pricer.catalog import parse_catalog
+from pricer.engine.appraisal import Appraisal
 from pricer.engine.snapshot import Changes
 from pricer.engine.step import Batch, Engine, Outputs
-from pricer.engine.summarise import summarise
 from pricer.engine.summary import Summary
 from pricer.evaluate.markets import Market, named_market
 from pricer.events import Arrival, Envelope, Outcome, Record
@@ -60,7 +61,8 @@ class DemoShop:
 
     def summaries(self) -> list[Summary]:
         products, join = self.catalog.products, self.engine.products.join
-        return [summarise(product, join(name).state) for name, product in products.items()]
+        shop = [(product, join(name).state) for name, product in products.items()]
+        return list(starmap(Appraisal(shop).summarise, shop))
 
     def truth(self, name: str) -> tuple[float, float]:
         """The best price and what it earns from each buyer. The engine never sees these."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from pricer.catalog import Catalog, Product
 from pricer.demand.evidence import Array
+from pricer.engine.following import advice_for
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.state import ProductState, Totals
 from pricer.engine.summarise import summarise
@@ -148,7 +149,8 @@ class Scoreboard:
 
     def _estimate(self, partition: int, name: str, state: ProductState) -> None:
         product, sheet = self.catalog.products[name], self.sheets[partition]
-        summary, row = summarise(product, state), sheet.rows.setdefault(name, _Row())
+        summary = summarise(product, state, advice_for(product, state))
+        row = sheet.rows.setdefault(name, _Row())
         row.settings = product
         if name in self._named:
             sheet.named[name] = summary

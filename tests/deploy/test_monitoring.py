@@ -149,7 +149,8 @@ def test_no_panel_is_moved_by_a_handover_or_by_others_in_its_job(tmp_path):
 
 def test_every_query_has_data_and_revenue_survives_a_rebalance_and_a_restart(live):
     live.set_defaults(window="2s")
-    live.catalog.write_text(live.catalog.read_text().replace("= 149", "= 149\nholdout = 0.3"))
+    more = '= 149\nholdout = 0.3\ncategory = "phones"'
+    live.catalog.write_text(live.catalog.read_text().replace("= 149", more))
     first, second = live.worker(), live.enter_context(Worker(live.catalog, live.variables))
     prometheus = live.enter_context(Prometheus([first.port, second.port], interval="1s"))
     earned = filled_in(BOARDS["revenue"]["panels"][0]["targets"][0]["expr"])

@@ -88,7 +88,9 @@ def test_what_the_first_release_stored_opens_whole(live, released, through):
         live.enter_context(Worker(live.catalog, live.variables | released)),
         live.folder / "old",
     )
-    trade(live, "before", 2500)
+    trade(live, "before", 1000)
+    live.settled(4000)  # these are then packed away, however the rest are batched
+    trade(live, "more", 1500)
     live.settled(10_000)
     run_old("reset", "palm")
     trade(live, "after", 300)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pricer.catalog import Product
 from pricer.demand.evidence import Array
+from pricer.engine.appraisal import Appraisal
 from pricer.engine.state import Arm, ProductState
 from pricer.engine.summarise import summarise, tally
 from pricer.engine.summary import Interval, Summary
@@ -31,6 +32,7 @@ def analyse(reading: Reading, question: Question) -> Iterator[Answer]:
     if not question.policies and len(reading.products) <= _MOST_REPLAYED_UNASKED:
         question = replace(question, policies=["auto"])
     currency, catalog = reading.currency, question.catalog
+    appraisal = _as_in_status(reading, question)
     for log in reading.products:
         product = stand_in(log.name, currency, catalog)
         in_catalog = catalog is not None and log.name in catalog.products
@@ -45,7 +47,15 @@ def analyse(reading: Reading, question: Question) -> Iterator[Answer]:
         else:
             if not (in_catalog and reading.kind == "pricer"):
                 product = _with_prices(product, log.state.arms)
-            yield _from_offers(log, product, reading, question)
+            yield _from_offers(log, product, reading, question, appraisal)
+
+
+def _as_in_status(reading: Reading, question: Question) -> Appraisal:
+    """The shop's model needs list prices, and prices that the pricer set."""
+    if not question.catalog or reading.kind != "pricer" or question.cost is not None:
+        return Appraisal([])
+    states, products = {log.name: log.state for log in reading.products}, question.catalog.products
+    return Appraisal([(each, states.get(name, ProductState())) for name, each in products.items()])
 
 
 def _with_prices(product: Product, prices: Iterable[int]) -> Product:
@@ -55,16 +65,18 @@ def _with_prices(product: Product, prices: Iterable[int]) -> Product:
     return replace(product, prices=tuple(price for price in everything if price > product.cost))
 
 
-def _from_offers(log: ProductLog, product: Product, reading: Reading, question: Question) -> Answer:
+def _from_offers(
+    log: ProductLog, product: Product, reading: Reading, question: Question, appraisal: Appraisal
+) -> Answer:
     if missing := _what_is_missing(log.state):
         same_as_status = reading.kind == "pricer" and product.prices
-        summary = summarise(product, log.state) if same_as_status else tally(product, log.state)
+        summary = (appraisal.summarise if same_as_status else tally)(product, log.state)
         return Answer(summary, f"No best price can be named: {missing}", "insufficient")
 
     offers = log.offers
     randomised = question.random or (offers is not None and offers.probabilities is not None)
     answer = Answer(
-        summarise(product, log.state), "", "randomised" if randomised else "observational"
+        appraisal.summarise(product, log.state), "", "randomised" if randomised else "observational"
     )
     if offers and randomised:
         _weigh(answer, log, product, question, reweigh=reading.kind != "pricer")
