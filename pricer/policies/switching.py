@@ -4,22 +4,22 @@ A category's products test in step, all low and then all high. That shows the ne
 what the best prices depend on, and it moves no sales between them.
 """
 
-from math import pi
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
 from pricer.demand.evidence import Array
-from pricer.demand.shop.curve import CURVATURE, FURTHEST, NET, RIVALRY, SLOPE, bent, rise
+from pricer.demand.shop.curve import CURVATURE, FURTHEST, RIVALRY, SLOPE, bent, rise
 from pricer.demand.shop.days import Members
 from pricer.demand.shop.tree import Belief
+from pricer.policies.worth import Worth
 
 _GAPS = np.array([0, 0.2, 0.33, 0.5])  # as rises, to either side of the best; at least one price
-_PEAKEDNESS = 1.1  # a net slope that is wrong by e costs e² / (2 · this) of the margin
 _LEAST_SLOPE, _MOST_WON_BACK = 0.2, 0.85
-_CATEGORY_SALES = 600  # in a day: more than this say little more, as the category has its own days
-_PROOF = 40  # a variance of v in the lift is as bad as losing this times v of the margin
-_SALES_TO_PROVE = 20_000
+# The share of a turn's margin that tests may cost, and how much more in a surely mispriced shop.
+_BUDGET, _MORE_BUDGET = 0.02, 0.3
+_LOG_WEIGHTS = np.linspace(0, 8, 1024)
 
 
 class Options(NamedTuple):
@@ -43,16 +43,8 @@ class Choices(NamedTuple):
     won_back: Array  # from rivals, for each sale lost, as a share of the list price
 
 
-class _Totals(NamedTuple):
-    category: Array
-
-    def __call__(self, values: Array) -> Array:
-        """Over each product's category."""
-        return np.bincount(self.category, values)[self.category] + 1e-12
-
-
 def choose(belief: Belief, members: Members, options: Options) -> Choices:
-    rows, total = np.arange(len(members.category)), _Totals(members.category)
+    rows, total = np.arange(len(members.category)), members.total
     stake = options.sales_to_come * members.worth
     scale = np.maximum(options.margin, members.margin.min())[:, None]
     rises, slope = rise(options.prices, scale), np.maximum(belief.terms[:, SLOPE], _LEAST_SLOPE)
@@ -72,56 +64,34 @@ def choose(belief: Belief, members: Members, options: Options) -> Choices:
 
     (low, high), at = _pairs(rises, best, options), rows[:, None]
     told = (rises[at, high] - rises[at, low]) ** 2 / (2 / demand[at, low] + 2 / demand[at, high])
-    ends = rises[:, [0, -1]].T * _PEAKEDNESS - (1 - slope + belief.terms[:, RIVALRY])
-    gain, variance = _worth(told, belief, members, options, rises[rows, best], ends)
+    worth = Worth(belief, members, options.sales_to_come)
+    gain = worth.of_tests(told, options.sales_in_turn, rises[rows, best], rises[:, [0, -1]].T)
     loss = profits[rows, best][:, None] - (profits[at, low] + profits[at, high]) / 2
-    chosen = (gain - loss * ((1 - diverted) * members.worth)[:, None]).argmax(axis=1)
+    loss *= ((1 - diverted) * members.worth)[:, None]
+    budget = (_BUDGET + _MORE_BUDGET * (1 - belief.well_priced) ** 4) * stake.sum()
+    chosen = _within(budget, gain, loss, options.sales_to_come)
     return Choices(
         best,
         low[rows, chosen],
         high[rows, chosen],
         slope * (1 - diverted),
-        np.sqrt(variance),
+        np.sqrt(worth.variance),
         diverted * rivals_margin * scale[:, 0],
     )
 
 
-def _worth(
-    told: Array, belief: Belief, members: Members, options: Options, best: Array, ends: Array
-) -> tuple[Array, Array]:
-    """What each test's information is worth for each sale, and the net slopes' variances.
+def _within(budget: float, gain: Array, loss: Array, sales: Array) -> Array:
+    """Each product's test. Losses count for more until they fit, so the cheapest lessons stay."""
 
-    `best` is the best price's rise, and `ends` how far the net slope is from making either end of
-    the list best.
-    """
-    category, follows, total = members.category, belief.follows, _Totals(members.category)
-    stake = options.sales_to_come * members.worth
-    shares = np.bincount(category, stake) / (stake.sum() + 1e-12)
-    of_category = belief.of_categories(np.tile(NET, (len(shares), 1))).by_category[category]
-    of_shop = belief.of_categories(np.outer(shares, NET)).of_sum
-    variance = belief.own_variance + follows**2 * of_category
+    def tests(log_weight: float) -> Array:
+        chosen: Array = (gain - np.exp(log_weight) * loss).argmax(axis=1)
+        return chosen
 
-    # It narrows the estimate of the lift, in a shop with enough sales to prove one.
-    exposed = stake * best
-    in_doubt = exposed * belief.own_variance + follows * of_category * total(exposed * follows)
-    provable = 1 / (1 + (_SALES_TO_PROVE / options.sales_to_come.sum()) ** 2)
-    proof = _PROOF * provable * in_doubt**2 / stake.sum()
+    def fits(log_weight: float) -> bool:
+        return bool(sales @ loss[np.arange(len(loss)), tests(log_weight)] <= budget)
 
-    # It betters its own price and the others', unless that is surely at one end of the list.
-    stake = stake * np.diff(_normal_share(ends / np.sqrt(variance)), axis=0)[0]
-    relatives = (total(stake * follows**2) - stake * follows**2) * (category > 0)
-    strangers = stake.sum() - total(stake) * (category > 0)
-    lesson = (
-        stake * (variance + belief.own_hope - belief.own_variance) ** 2
-        + relatives * (follows * of_category) ** 2
-        + strangers * (follows * of_shop) ** 2
-    ) / (2 * _PEAKEDNESS)
-
-    in_turn = options.sales_in_turn
-    heard = told * (belief.trust / (1 + total(in_turn * belief.trust) / _CATEGORY_SALES))[:, None]
-    # What all learn in one turn, they need not learn twice.
-    crowding = total(in_turn * follows) * of_category + in_turn * belief.own_variance
-    return (proof + lesson)[:, None] * heard / (1 + crowding[:, None] * heard), variance
+    # The last that does not fit, so that a lone product is never left with no test at all.
+    return tests(_LOG_WEIGHTS[0 if fits(0) else bisect_left(_LOG_WEIGHTS, True, key=fits) - 1])
 
 
 def _pairs(rises: Array, best: Array, options: Options) -> tuple[Array, Array]:
@@ -136,9 +106,3 @@ def _pairs(rises: Array, best: Array, options: Options) -> tuple[Array, Array]:
         np.hstack([best, below, best, np.where(too_far, best, lower)]),
         np.hstack([best, best, above, np.where(too_far, best, higher)]),
     )
-
-
-def _normal_share(z: Array) -> Array:
-    """Below z, to within 0.02."""
-    share: Array = (1 + np.tanh(z * (2 / pi) ** 0.5)) / 2
-    return share

@@ -27,6 +27,10 @@ class Members(NamedTuple):
     margin: Array  # the list margin's share of the list price
     worth: Array  # the list margin
 
+    def total(self, values: Array) -> Array:
+        """Over each product's category."""
+        return np.bincount(self.category, values)[self.category] + 1e-12
+
 
 class Days:
     def __init__(self, rows: Sales, members: Members) -> None:

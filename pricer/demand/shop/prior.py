@@ -25,6 +25,7 @@ class Kinds(NamedTuple):
     """A row for each kind of shop."""
 
     chance: Array
+    is_well_priced: Array
     own: Array  # an index into OWN_SPREADS
     mean: Array  # of the shop's terms
     shop: Array  # their covariance
@@ -44,5 +45,5 @@ def kinds() -> Kinds:
             spreads[CURVATURE], rivalry = _CURVATURE_SPREAD, rivals * np.outer(both, both)
             of_shop = np.diag(spreads**2) + _SHOP_RIVALRY_SPREAD**2 * rivalry
             of_category = np.diag(slope * category**2) + _CATEGORY_RIVALRY_SPREAD**2 * rivalry
-            rows.append((chance, [*_OWN].index(own), mean, of_shop, of_category))
+            rows.append((chance, number == 0, [*_OWN].index(own), mean, of_shop, of_category))
     return Kinds(*map(np.array, zip(*rows, strict=True)))

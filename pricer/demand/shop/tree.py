@@ -61,6 +61,8 @@ class Belief:
         fit += category_fit.sum(axis=1) + shop_fit + (mean.mT @ (shop_told + surprise))[:, 0, 0] / 2
         weights = prior.chance * np.exp(fit - fit.max())
         self._weights = weights / weights.sum()
+        self.well_priced = float(self._weights @ prior.is_well_priced)  # the chance
+        self.known: Array = link[:, SLOPE]  # the information on each product's own slope
 
         # 4. Back down the tree.
         shop = mean + self._shop_covariance @ surprise
