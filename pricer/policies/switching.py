@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pricer.demand.evidence import Array
-from pricer.demand.shop.curve import CURVATURE, FURTHEST, RIVALRY, SLOPE, bent, rise
+from pricer.demand.shop.curve import CURVATURE, FURTHEST, LEAST_SLOPE, RIVALRY, SLOPE, bent, rise
 from pricer.demand.shop.days import Members
 from pricer.demand.shop.tree import Belief
 from pricer.policies.worth import Worth
 
 _GAPS = np.array([0, 0.2, 0.33, 0.5])  # as rises, to either side of the best; at least one price
-_LEAST_SLOPE, _MOST_WON_BACK = 0.2, 0.85
+_MOST_WON_BACK = 0.85
 # The share of a turn's margin that tests may cost, and how much more in a surely mispriced shop.
 _BUDGET, _MORE_BUDGET = 0.02, 0.3
 _LOG_WEIGHTS = np.linspace(0, 8, 1024)
@@ -47,7 +47,7 @@ def choose(belief: Belief, members: Members, options: Options) -> Choices:
     rows, total = np.arange(len(members.category)), members.total
     stake = options.sales_to_come * members.worth
     scale = np.maximum(options.margin, members.margin.min())[:, None]
-    rises, slope = rise(options.prices, scale), np.maximum(belief.terms[:, SLOPE], _LEAST_SLOPE)
+    rises, slope = rise(options.prices, scale), np.maximum(belief.terms[:, SLOPE], LEAST_SLOPE)
     falls = slope[:, None] * rises + belief.terms[:, CURVATURE, None] * bent(rises, scale)
     demand = np.exp(-falls.clip(-5, 20))
     margins = (options.prices - 1 + options.margin[:, None]) / scale  # in list margins

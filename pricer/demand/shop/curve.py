@@ -12,6 +12,7 @@ TERMS = SLOPE, RIVALRY, WAITING, CURVATURE = range(4)
 NET = np.eye(len(TERMS))[SLOPE] - np.eye(len(TERMS))[RIVALRY]
 
 FURTHEST = 1.3  # a rise beyond which the curve is not trusted
+LEAST_SLOPE = 0.2
 LEAST_MARGIN = 0.08  # a thinner list margin is not taken to mean still touchier buyers
 
 _BEND = 1.15  # 0 would be constant elasticity, and 1 an exponential curve
