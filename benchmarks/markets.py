@@ -1,6 +1,6 @@
 """`auto` with shifting demand, limited stock and few price changes.
 
-python -m benchmarks.markets shifts|swings|stock|changes [--curves FILE]
+python -m benchmarks.markets shifts|fall|swings|stock|changes [--curves FILE]
 """
 
 import argparse
@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.curves import add_curve_options, chosen_curves
+from pricer import Pricer
 from pricer.evaluate.comparison import Trial, compare, read_policy
 from pricer.evaluate.curves import Curve
 from pricer.evaluate.world import Weather
@@ -53,6 +54,24 @@ def shifts(options):
         names = ["auto", STEADFAST, *BASELINES]
         shares = lost(names, chosen_curves(options), trial, options.seed, shift=1.5)
         show(f"Valuations move by a factor of 1.5, {'gradually' if gradual else 'at once'}", shares)
+
+
+def after_a_fall(seed):
+    """Valuations fall by 45% after 20,000 buyers. The share lost from 10,000 to 20,000 later."""
+    prices, luck = np.arange(10.0, 201, 5), np.random.default_rng(seed)
+    interested, scale, sharpness = luck.uniform([0.3, 120, 2], [1, 180, 8])
+    before, after = interested * np.exp(-((prices / scale / np.c_[[1, 0.55]]) ** sharpness))
+    pricer, offered = Pricer(prices, seed=seed), []
+    for hour in range(500):
+        quotes, demand = pricer.quote_many(80, ts=hour * 3_600_000), before if hour < 250 else after
+        offered.append(picks := prices.searchsorted(quotes.prices))
+        pricer.record_many(quotes.ids, luck.random(80) < demand[picks])
+    return 1 - (prices * after)[offered[375:]].mean() / (prices * after).max()
+
+
+def fall(options):
+    shares = [after_a_fall(options.seed + number) for number in range(options.count)]
+    show("After valuations fall by 45%", {"mean": np.mean(shares), "worst": max(shares)})
 
 
 def swings(options):
@@ -106,7 +125,7 @@ def changes(options):
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (shifts, swings, stock, changes)}
+    benchmarks = {each.__name__: each for each in (shifts, fall, swings, stock, changes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("which", choices=benchmarks)
     add_curve_options(parser, runs=6)

@@ -67,3 +67,14 @@ def test_the_report_is_self_contained_and_escapes_names(tmp_path):
 def test_wrong_input_exits_2(arguments, message):
     done = pricer("simulate", *arguments.split())
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_it_plays_a_made_up_shop_and_a_users_own_catalog(tmp_path):
+    done = pricer(*"simulate --shop 60 --views 20000 --days 30 --runs 2 --json".split())
+    wrong, right = json.loads(done.stdout)["list_prices"].values()
+    assert wrong["most_lift"] > wrong["lift"]["estimate"] > right["lift"]["estimate"]
+
+    (catalog := tmp_path / "shop.toml").write_text("[products.tea]\nprices = [4, 5, 6]\n")
+    assert "list_price" in pricer("simulate", "--catalog", catalog).stderr
+    catalog.write_text(catalog.read_text() + "list_price = 5")
+    assert "nearly right" in pricer("simulate", "--catalog", catalog, "--days", 5).stdout

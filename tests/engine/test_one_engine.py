@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from pricer import InputError, Shop
 from pricer.catalog import parse_catalog
+from pricer.engine import daily
 from pricer.engine.evidence import stock_left
 from pricer.engine.recorded import Log, notes_on
 from pricer.engine.state import Arm
@@ -93,7 +94,7 @@ def results(engine):
         periods = [
             (p.end, p.ended, {k: n for k, n in p.counts.items() if any(n)}) for p in state.periods
         ]
-        return arms, periods, state.offered
+        return arms, periods, state.offered, state.pinned, daily.packed(state), state.learns_from
 
     return {
         name: (

@@ -42,7 +42,7 @@ def test_it_does_not_get_stuck(demand):
     decide = random_buyers(demand(prices), 1)
     trace = simulate(make_policy("auto", {}), prices, decide, buyers=1_000_000, runs=18)
     regret, best = trace.regret(demand(prices)), (prices * demand(prices)).max()
-    assert (regret[80] - regret[60]).mean() < 0.01 * 250_000 * best  # the wrong peak would lose 14%
+    assert (regret[80] - regret[60]).max() < 0.005 * 250_000 * best  # the wrong peak would lose 14%
 
 
 @pytest.mark.parametrize("prices", [[20, 60], [5, 6, 7, 45, 50, 400], np.linspace(10, 109.5, 200)])

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.curves import generate
 from benchmarks.lift import fixed_size, proven_by
-from benchmarks.markets import DEMANDS, STEADFAST, fluid_loss, lost
+from benchmarks.markets import DEMANDS, STEADFAST, after_a_fall, fluid_loss, lost
 from benchmarks.sharing import ours, relatives
 from pricer import InputError, Pricer
 from pricer.evaluate.comparison import Trial
@@ -52,6 +52,10 @@ def sell(shop, days, demand, rng):
     for hour in range(24 * days[0], 24 * days[1]):
         quotes = shop.quote_many(80, ts=hour * DAY // 24)
         shop.record_many(quotes.ids, rng.random(80) < demand(quotes.prices, hour))
+
+
+def test_it_recovers_when_the_best_price_nearly_halves():
+    assert np.mean([after_a_fall(seed) for seed in range(900, 910)]) < 0.04
 
 
 def test_the_estimate_stays_honest_after_a_shift():

@@ -60,7 +60,7 @@ class Play:
         self.shop, self.names = shop, np.array([product.name for product in products])
         self.counts_views, self.day = True, 0
         self._length, self._luck = products[0].day, np.random.default_rng([seed, 9])
-        self._on_shelf = np.array([product.limits is not None for product in products])
+        self.on_shelf = np.array([product.limits is not None for product in products])
         scale, longest = catalog.currency.scale, max(len(each.prices) for each in products)
         self._ladders = np.array([np.resize(each.prices, longest) for each in products]) / scale
         listed, cost = np.array([(each.list_price, each.cost) for each in products]).T / scale
@@ -81,7 +81,7 @@ class Play:
 
     def serve(self, views: Array, conversion: Array) -> Earned:
         """One day. `conversion` is at the list price."""
-        buyers, rows, on_shelf = self.buyers, np.arange(len(views)), self._on_shelf
+        buyers, rows, on_shelf = self.buyers, np.arange(len(views)), self.on_shelf
         shown = self.shop.prices(ts=self.now) if on_shelf.any() else {}
         shelf = np.array([shown.get(name) for name in self.names.tolist()], float)
         is_shown, plain = on_shelf & ~np.isnan(shelf), views * conversion

@@ -1,0 +1,50 @@
+"""The shop's model, across the partitions of real workers."""
+
+import json
+
+import numpy as np
+
+from pricer.partitions import partition_of
+from tests.live import eventually, samples
+
+CATALOG = """
+[defaults]
+prices = [80, 90, 100, 110, 120]
+list_price = 100
+cost = 50
+category = "tools"
+window = "1s"
+"""
+NAMES = [f"tool {number}" for number in range(120)]
+
+
+def test_products_with_no_sales_learn_from_those_on_other_workers(live):
+    """Only one partition's products sell, and they sell as well at any price."""
+    live.catalog.write_text(CATALOG + "".join(f'[products."{name}"]\n' for name in NAMES))
+    workers, luck, asked = [live.worker(), live.worker()], np.random.default_rng(0), 0
+    selling = [name for name in NAMES if partition_of(name, 4) == 1]
+    others = {name.encode() for name in NAMES} - {name.encode() for name in selling}
+
+    def others_are_dear():
+        nonlocal asked
+        views = [{"id": str(asked + n), "product": name} for n, name in enumerate(selling * 20)]
+        live.send(live.topics.arrivals, *views)
+        bought = [view | {"result": "bought"} for view in views if luck.random() < 0.2]
+        live.send(live.topics.outcomes, *bought)
+        asked += len(views)
+        latest = {record.key: record.value for record in live.records(live.topics.prices)}
+        return all(json.loads(latest.get(name, "{}")).get("price", 0) > 100 for name in others)
+
+    eventually(others_are_dear)
+
+    def metrics_agree_with_status():
+        text = "".join(worker.get("/metrics") for worker in workers)
+        told = [
+            samples(text, f"pricer_category_lift{end}", category="tools", basis="estimated")
+            for end in ("_low", "_high")
+        ]
+        assert [*map(len, told)] == [1, 1]  # one worker tells them
+        return told[0][0] <= live.status()["shop"]["lift"]["estimate"] <= told[1][0]
+
+    eventually(metrics_agree_with_status)
+    assert "tools" in live.run("status").stdout
