@@ -25,10 +25,12 @@ SHOPS = {
     "orders-only": (1000, replace(USUAL, diversion=0.2)),
     "thin": (5000, USUAL),
     "small": (200, replace(USUAL, views=3000)),
+    "few": (60, replace(USUAL, views=20_000)),
     "tiny": (50, replace(USUAL, views=500)),
     "well-priced": (1000, WELL_PRICED),
     "well-priced-rivals": (1000, replace(WELL_PRICED, diversion=0.4)),
     "well-priced-small": (200, replace(WELL_PRICED, views=3000)),
+    "well-priced-few": (60, replace(WELL_PRICED, views=20_000)),
     "well-priced-waiting": (1000, replace(WELL_PRICED, waiting=0.2)),
 }
 MODES = {"daily": "1d", "weekly": "7d", "buyer": None}

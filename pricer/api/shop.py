@@ -102,7 +102,7 @@ class Shop:
         """Report what happened at the prices shown since the last report, up to `ts`.
 
         With no `views`, time on the shelf stands in for them, and a product that is left out
-        sold nothing at the price that `prices` last gave.
+        sold nothing at the price that `prices` last gave, unless it is one that gets quotes.
         """
         named = [self._product(name)._rules for name in as_list("products", products)]
         count, minor = len(named), self._engine.catalog.currency.minor
@@ -116,7 +116,7 @@ class Shop:
         for rules, row in zip(named, rows, strict=True):
             reports[rules].append(row)
         for product in self._products.values() if views is None else ():
-            if shown := product._state.shelf_price:
+            if (shown := product._state.shelf_price) and not product._state.last_id:
                 reports.setdefault(product._rules, [(shown, 0, None)])
         now = self._driver.advance(ts)
         for rules, own in reports.items():

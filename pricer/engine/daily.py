@@ -10,10 +10,12 @@ from msgspec.structs import astuple
 
 from pricer.demand.evidence import Array
 from pricer.demand.shop.comparisons import KEPT_DAYS
+from pricer.engine.quote import StoredQuote
 from pricer.engine.state import Day, ProductState
 
 ROW = np.dtype([(name, "<i8" if name == "start" else "<f4") for name in Day.__struct_fields__])
 LONG_AGO = -1  # the start of the rows that older days are added up in
+APART = -1  # the `holdout` of buyers who were held out beside the rest, and teach nothing
 MOST_UNITS = 4  # that one order counts for as evidence
 
 _pack = Struct(f"<q{len(Day.__struct_fields__) - 1}f").pack
@@ -23,24 +25,28 @@ _FOLD_EVERY = 30  # days
 def row_for(state: ProductState, ts: int, price: int, held_out: bool) -> Day:
     """Opening a new day closes the last, which changes `state.days`."""
     terms = state.terms
-    row, start = state.today.get(price), ts - ts % terms.day
+    key, start = -price if held_out else price, ts - ts % terms.day
+    row = state.today.get(key)
     if row is None or row.start != start:
         if state.today and next(iter(state.today.values())).start != start:
             state.days, state.today = packed(state), {}
             _fold_old_days(state, start)
-        share = (-terms.holdout if held_out else terms.holdout) if terms.on_shelf else 0
-        row = state.today[price] = Day(start, price, terms.list_price, terms.cost, share)
+        chance = terms.holdout if terms.on_shelf else 0
+        holdout = (-chance or APART) if held_out else chance
+        row = state.today[key] = Day(start, price, terms.list_price, terms.cost, holdout)
     return row
 
 
-def correct(state: ProductState, ts: int, price: int, views: int, sales: int, units: int) -> bool:
+def correct(state: ProductState, offer: StoredQuote, views: int, sales: int, units: int) -> bool:
     """True if that was in a closed day."""
-    start = ts - ts % state.terms.day
-    if (row := state.today.get(price)) and row.start == start:
+    start, price = offer.ts - offer.ts % state.terms.day, offer.price or 0
+    held_out = offer.reason == "holdout"
+    if (row := state.today.get(-price if held_out else price)) and row.start == start:
         row.add(views, sales, units)
         return False
     rows = np.frombuffer(state.days, ROW).copy()
-    for at in np.flatnonzero((rows["start"] == start) & (rows["price"] == np.float32(price)))[-1:]:
+    is_its = (rows["start"] == start) & (rows["price"] == np.float32(price))
+    for at in np.flatnonzero(is_its & ((rows["holdout"] < 0) == held_out))[-1:]:
         for name, change in (("views", views), ("sales", sales), ("units", units)):
             rows[name][at] += change
     state.days = rows.tobytes()
@@ -76,7 +82,8 @@ def _fold_old_days(state: ProductState, today: int) -> None:
     ages = (today - rows["start"]) // state.terms.day
     if (ages[rows["start"] != LONG_AGO] > KEPT_DAYS + _FOLD_EVERY).any():
         is_old = ages > KEPT_DAYS
-        state.days = _added_up(rows[is_old]).tobytes() + rows[~is_old].tobytes()
+        state.days = _added_up(rows[is_old & (rows["holdout"] != APART)]).tobytes()
+        state.days += rows[~is_old].tobytes()
 
 
 def _added_up(rows: Array) -> Array:

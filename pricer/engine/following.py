@@ -61,7 +61,7 @@ def _put_on_shelf(
     if is_due and shelf.is_free():
         shelf.move(prices, wanted / scale, opening=product.fallback / scale)
         if shelf.price == wanted / scale or product.limits.min_interval:
-            plan.state[_TURN], is_due = turn, False
+            plan.state[_TURN], is_due = -1 if turn is None else turn, False
         else:
             plan.until_offered = state.offered + _BETWEEN_STEPS
     else:

@@ -11,6 +11,7 @@ _LIFE = 70  # days for which a lesson is expected to pay, or a third of the shop
 # An hour's rush is no promise: sales to come are at most so many times those so far, or so many.
 _MOST_GROWTH, _ALWAYS_BELIEVED = 40, 20_000
 _BUSY = 6000  # sales to come, times the square of the list's span in list margins
+_BUSY_ON_SHELF = 15_000  # more, as it can only compare one day with another
 
 
 class Forecast(NamedTuple):
@@ -39,5 +40,5 @@ def forecast(shop: ShopSales, now: int) -> Forecast | None:
     span = (
         np.log([each.prices[-1] / each.prices[0] for each in shop.products]) / shop.members.margin
     )
-    is_busy = (to_come * np.minimum(span, 3) ** 2 >= _BUSY) & (sold >= 0.01 * len(sold) ** 0.5)
+    is_busy = (to_come * np.minimum(span, 3) ** 2 >= np.where(shop.on_shelf, _BUSY_ON_SHELF, _BUSY)) & (sold >= 0.01 * len(sold) ** 0.5)
     return Forecast(to_come, in_turn, is_busy, int(began.min()))

@@ -94,7 +94,8 @@ class Offers:
             self._open_period(state, quote)
         state.offered += 1
         state.arm(quote).pending += 1
-        if terms.list_price and self._is_daily(reason):
+        # A pinned price has nothing beside it, and is not the pricer's doing.
+        if terms.list_price and reason != "pinned":
             self.day_at(ts, price or 0, reason == "holdout").views += 1
         queue.offers.append(quote)
         if ts + window < queue.due:
@@ -182,10 +183,6 @@ class Offers:
         self.new_periods |= self.state.days is not closed
         return row
 
-    def _is_daily(self, reason: Reason) -> bool:
-        """A pinned price had nothing beside it, and was not the pricer's doing."""
-        return reason != "pinned" and (reason != "holdout" or self.state.terms.on_shelf)
-
     def _open_period(self, state: ProductState, quote: StoredQuote) -> None:
         quote.period = state.period = state.offered
         quote.opens_period = state.offered > 0
@@ -214,7 +211,7 @@ class Offers:
             if offer.cost is None:
                 offer.cost = self.state.assumed_cost
             self._recount(offer, -times)
-        if self.state.terms.list_price and self._is_daily(offer.reason):
+        if self.state.terms.list_price and offer.reason != "pinned":
             self._correct_day(offer, shown, units, times)
         offer.shown += shown
         offer.purchases += purchases
@@ -230,7 +227,7 @@ class Offers:
         sales = min(offer.units + units, daily.MOST_UNITS) - min(offer.units, daily.MOST_UNITS)
         if views or units:
             changes = views * times, sales * times, units * times
-            self.new_periods |= daily.correct(self.state, offer.ts, offer.price or 0, *changes)
+            self.new_periods |= daily.correct(self.state, offer, *changes)
             self.store.progress.refit.sales_left -= sales * times
 
     def _recount(self, offer: StoredQuote, times: int) -> None:

@@ -85,8 +85,8 @@ def _at_list_prices(shop: ShopSales) -> tuple[Array, Array, float]:
 
 def _share_of_own_curve(shop: ShopSales, rises: Array) -> Array:
     """The shop's curve knows no cliffs. A product's own takes a shelf's daily swings for price."""
-    sales, on_shelf = forecast(shop, shop.end), [bool(each.limits) for each in shop.products]
-    busy = np.where(on_shelf, 0.5, 1) * (sales.is_busy if sales else 0)
+    sales = forecast(shop, shop.end)
+    busy = np.where(shop.on_shelf, 0.5, 1) * (sales.is_busy if sales else 0)
     is_far = shop.by_product((shop.rows["views"] > 0) & (abs(rises) > FURTHEST)) > 0
     share: Array = np.where(is_far, 1, busy) * (shop.by_product(shop.rows["units"]) > 0)
     return share

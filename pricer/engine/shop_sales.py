@@ -27,10 +27,15 @@ class ShopSales:
         self.day = self.products[0].day
 
         packed = list(map(daily.packed, self.states))
-        self.rows = np.frombuffer(b"".join(packed), daily.ROW)
+        rows = np.frombuffer(b"".join(packed), daily.ROW)
         counts = np.fromiter(map(len, packed), int) // daily.ROW.itemsize
-        self.product = np.arange(len(packed)).repeat(counts)  # of each row
+        product = np.arange(len(packed)).repeat(counts)
+        if (apart := rows["holdout"] == daily.APART).any():
+            rows, product = rows[~apart], product[~apart]
+            counts = np.bincount(product, minlength=len(packed))
+        self.rows, self.product = rows, product
         self.list_price = np.array([product.list_price for product in self.products], np.float32)
+        self.on_shelf = np.array([product.limits is not None for product in self.products])
         self.turns = np.array([product.turn for product in self.products])
         self.learns_from = np.array([state.learns_from for state in self.states])
         self.end = int(self.rows["start"].max(initial=0)) + self.day  # of the latest day

@@ -191,7 +191,7 @@ class ProductState(Struct, omit_defaults=True):
     experiment: Experiment | None = None
     announced: int = 0  # a hash of the last next price published
     # For the shop's model.
-    today: dict[int, Day] = {}  # by price
+    today: dict[int, Day] = {}  # by price, negated for the holdout
     days: bytes = b""  # the earlier ones, packed
     learns_from: int = 0  # a time; earlier days came before a reset
     advice: Advice | None = None

@@ -11,7 +11,7 @@ from pricer.demand.shapes import leaning_to
 from pricer.demand.shifts import Present, present
 from pricer.demand.shocks import ordinary
 from pricer.policies.base import Horizon, Plan, Policy, State, all_on_best
-from pricer.policies.guard import doubted, guard
+from pricer.policies.guard import guard, second_opinion
 from pricer.policies.knowledge import Outlook
 from pricer.policies.pacing import pace
 
@@ -46,7 +46,7 @@ class Auto(Policy, frozen=True):
         known, swing = present(usual) if self.adapt else Present(usual, np.zeros(1))
         buyers = known.tried.sum(axis=1)
         belief = posterior(known, rng, leaning=leaning).belief()
-        outlook = Outlook.of(known, doubted(belief, known))
+        outlook = Outlook.of(known, belief)
         to_come = self._buyers_to_come(evidence, buyers)
         holds = _holds(np.maximum(known.offers.sum(axis=1), buyers / 2).min())
         if in_freak:  # it may yet turn out to be a shift
@@ -68,7 +68,8 @@ class Auto(Policy, frozen=True):
             shares, outlook, margins, buyers, to_come, holds, room=np.where(swing, 0.5, 1)
         )
         if known.sales.sum(axis=1).max() > _GUARD_AFTER and not season:
-            guarded = guard(known, outlook.size * margins, outlook.units.mean * margins, buyers)
+            worth, rewards = outlook.size * margins, outlook.units.mean * margins
+            guarded = guard(known, worth, rewards, buyers) + second_opinion(known, worth, rewards)
             shares = shares * (1 - guarded.sum(axis=1, keepdims=True)) + guarded
         # With no news, a new plan would differ little from this one.
         unheard = 0 if season else int(evidence.pending.sum(axis=1).min() / 3)

@@ -1,30 +1,18 @@
 """Insurance against a market that the prior did not foresee.
 
-Near the best price, tests are valued as if the prior might be wrong about any one price. Far from
-it, a small share of the reward is spent on prices that the raw counts have not ruled out, assuming
-only that demand never rises with price.
+A small share of the reward is spent on prices that the raw counts have not ruled out, assuming only
+that demand never rises with price.
 """
 
 import numpy as np
 
 from pricer.demand.evidence import Array, Evidence
-from pricer.demand.gaussian import Gaussian
 
 _BUDGET, _RISES_BY, _FALLS_AFTER = 0.002, 60_000, 100_000  # a share of reward, and buyers
 _WORTH_FINDING = 1.02
+_BAR_FROM, _BAR_RISE = 8000, 3  # sales, and nats for each factor of e in them
+_OPINION_COST, _HALVED_AT = 0.004, 30_000  # a share of the reward, and sales
 _MOST = 0.2  # of the traffic
-_DOUBT, _HALF_DOUBT_AT = 0.1, 30_000  # a share of a price's demand, and sales
-
-
-def doubted(demand: Gaussian, evidence: Evidence) -> Gaussian:
-    """With an error of each price's own, which only offers at that price can clear up.
-
-    Otherwise one unlucky test, and a smooth curve through it, rule a price out for good.
-    """
-    share, sold = demand.mean, evidence.sales.sum(axis=1, keepdims=True)
-    doubt = (_DOUBT * sold / (sold + _HALF_DOUBT_AT)) ** 2
-    left = share**2 * doubt / (1 + doubt * evidence.offers * share / (1 - share))
-    return Gaussian(share, demand.covariance + left[:, :, None] * np.eye(share.shape[1]))
 
 
 def guard(evidence: Evidence, worth: Array, rewards: Array, buyers: Array) -> Array:
@@ -40,6 +28,22 @@ def guard(evidence: Evidence, worth: Array, rewards: Array, buyers: Array) -> Ar
     budget = _BUDGET * buyers / (buyers + _RISES_BY) / (1 + buyers / _FALLS_AFTER)
     shares: Array = budget * parts / (parts.sum(axis=1, keepdims=True) + 1e-300) / cost
     return shares.clip(max=_MOST / len(evidence.prices))
+
+
+def second_opinion(evidence: Evidence, worth: Array, rewards: Array) -> Array:
+    """A probability for the best price's neighbours, until their own counts rule them out.
+
+    The bar rises with the sales, so no run of bad luck stands for ever.
+    """
+    best, leader = rewards.max(axis=1, keepdims=True), rewards.argmax(axis=1)[:, None]
+    needed = (best / worth.clip(1e-12)).clip(1e-9, 1 - 1e-9)
+    missing = (needed * evidence.offers - evidence.sales).clip(0)
+    against = missing**2 / (2 * needed * (1 - needed) * evidence.offers + 1e-9)
+    sold = evidence.sales.sum(axis=1, keepdims=True)
+    bar, cost = _BAR_RISE * np.log(sold / _BAR_FROM + 1e-9), _OPINION_COST / (1 + sold / _HALVED_AT)
+    is_due = (abs(np.arange(rewards.shape[1]) - leader) == 1) & (against < bar)
+    shares: Array = is_due * cost / (1 - rewards / best).clip(cost / _MOST)
+    return shares
 
 
 def _evidence_against(evidence: Evidence, needed: Array) -> Array:

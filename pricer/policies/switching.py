@@ -65,7 +65,7 @@ def choose(belief: Belief, members: Members, options: Options) -> Choices:
     (low, high), at = _pairs(rises, best, options), rows[:, None]
     told = (rises[at, high] - rises[at, low]) ** 2 / (2 / demand[at, low] + 2 / demand[at, high])
     worth = Worth(belief, members, options.sales_to_come)
-    gain = worth.of_tests(told, options.sales_in_turn, rises[rows, best], rises[:, [0, -1]].T)
+    gain = worth.of_tests(told, options.sales_in_turn, rises[:, [0, -1]].T)
     loss = profits[rows, best][:, None] - (profits[at, low] + profits[at, high]) / 2
     loss *= ((1 - diverted) * members.worth)[:, None]
     budget = (_BUDGET + _MORE_BUDGET * (1 - belief.well_priced) ** 4) * stake.sum()

@@ -11,9 +11,7 @@ from pricer.demand.shop.tree import Belief
 
 _PEAKEDNESS = 1.1  # a net slope that is wrong by e costs e² / (2 · this) of the margin
 _CATEGORY_SALES = 600  # in a day: more than this say little more, as the category has its own days
-_PROOF = 40  # a variance of v in the lift is as bad as losing this times v of the margin
-_SALES_TO_PROVE = 20_000
-_NAT = 0.0125  # the share of the margin that a nat of evidence on the shop's kind is worth
+_NAT = 0.006  # the share of the margin that a nat of evidence on the shop's kind is worth
 _MISPRICED_VARIANCE = 0.15  # of the slopes in a shop that is not well priced
 _LOOK_AHEAD, _MOST_AHEAD = 0.015, 14  # information on a slope: for each sale to come, and in all
 
@@ -28,15 +26,15 @@ class Worth:
         self._of_shop = belief.of_categories(np.outer(shares, NET)).of_sum
         self.variance = belief.own_variance + belief.follows**2 * self._of_category  # net slopes'
 
-    def of_tests(self, told: Array, sales_in_turn: Array, best: Array, ends: Array) -> Array:
-        """For each sale. `told` is a sale's information under each test; the last two are rises."""
+    def of_tests(self, told: Array, sales_in_turn: Array, ends: Array) -> Array:
+        """For each sale. `told` is its information; `ends` are the first and last rises."""
         belief, total = self._belief, self._members.total
         trust = belief.trust / (1 + total(sales_in_turn * belief.trust) / _CATEGORY_SALES)
         heard = told * trust[:, None]
         # What all learn in one turn, they need not learn twice.
         crowding = total(sales_in_turn * belief.follows) * self._of_category
         crowding += sales_in_turn * belief.own_variance
-        worth = self._to_prices(ends) + self._to_the_proof(best) + self._to_the_verdict()
+        worth = self._to_prices(ends) + self._to_the_verdict()
         gain: Array = worth[:, None] * heard / (1 + crowding[:, None] * heard)
         return gain
 
@@ -54,15 +52,6 @@ class Worth:
             + strangers * (follows * self._of_shop) ** 2
         )
         return worth / (2 * _PEAKEDNESS)
-
-    def _to_the_proof(self, best: Array) -> Array:
-        """It narrows the estimate of the lift, in a shop with enough sales to prove one."""
-        belief, exposed = self._belief, self._stake * best
-        shared = self._of_category * self._members.total(exposed * belief.follows)
-        in_doubt = exposed * belief.own_variance + belief.follows * shared
-        provable = 1 / (1 + (_SALES_TO_PROVE / self._sales.sum()) ** 2)
-        worth: Array = _PROOF * provable * in_doubt**2 / self._stake.sum()
-        return worth
 
     def _to_the_verdict(self) -> Array:
         """On whether the shop is well priced. Without this, one unlucky week ends all tests."""

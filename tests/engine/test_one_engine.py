@@ -94,7 +94,8 @@ def results(engine):
         periods = [
             (p.end, p.ended, {k: n for k, n in p.counts.items() if any(n)}) for p in state.periods
         ]
-        return arms, periods, state.offered, state.pinned, daily.packed(state), state.learns_from
+        days = sorted(np.frombuffer(daily.packed(state), daily.ROW).tolist())
+        return arms, periods, days, state.offered, state.pinned, state.learns_from
 
     return {
         name: (

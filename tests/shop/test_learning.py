@@ -32,7 +32,7 @@ def holds(interval, truth):
 @pytest.mark.parametrize("settings", [{}, {"max_step": "4%"}, {"min_interval": "1d"}])
 @pytest.mark.parametrize("more", [{}, {"segments": ["web"]}])
 def test_it_opens_at_the_list_price(settings, more):
-    pricer = Pricer({"min": 40, "max": 160, "step": 2}, list_price=80, **settings, **more)
+    pricer = Pricer({"min": 60, "max": 160, "step": 2}, list_price=80, **settings, **more)
     assert set(pricer.quote_many(10, ts=0).prices) == {80}
 
 
@@ -84,12 +84,12 @@ def test_it_learns_how_much_rivals_win_back():
 
 
 def test_prices_keep_to_their_limits():
-    play, shown = start(MISPRICED, 2, 60, min_interval="7d", max_step="6%"), []
+    play, shown = start(MISPRICED, 2, 60, min_interval="7d", max_step="7%"), []
     for _ in range(50):
         shown.append([*play.shop.prices(ts=play.now).values()])
         play.run(1)
     steps = np.diff(shown, axis=0) / shown[:-1]
-    assert 0 < abs(steps).max() <= 0.06
+    assert 0 < abs(steps).max() <= 0.07
     assert min(np.diff(np.flatnonzero(each)).min(initial=7) for each in steps.T) == 7
 
 
@@ -166,7 +166,7 @@ def test_a_cost_edit_leaves_the_lift_so_far():
     play = start(MISPRICED, 1, 60)
     play.run(20)
     before, edited = play.shop.lift(), play.shop.catalog.document
-    dearer = {name: own | {"cost": own["cost"] * 1.05} for name, own in edited["products"].items()}
+    dearer = {name: own | {"cost": round(own["cost"] * 1.05, 2)} for name, own in edited["products"].items()}
     play.shop.apply({**edited, "products": dearer})
     assert play.shop.lift() == before
 

@@ -11,7 +11,7 @@ from pricer.demand.shop.curve import CURVATURE, NET, SLOPE, TERMS, WAITING
 # How far the net slope may be from 1, as standard deviations, and the chance of each.
 # A well-priced shop has the first of all three.
 _OWN = {0.08: 0.1, 0.2: 0.25, 0.32: 0.35, 0.5: 0.3}
-_CATEGORY = {0.05: 0.25, 0.17: 0.3, 0.33: 0.45}
+_CATEGORY = {0.05: 0.25, 0.17: 0.28, 0.33: 0.42, 0.7: 0.05}
 _SHOP = {0.03: 0.35, 0.3: 0.59, 0.8: 0.06}
 OWN_SPREADS = np.array([*_OWN])
 
