@@ -1,5 +1,6 @@
 """A throw-away namespace on the servers that scripts/with-servers started."""
 
+import json
 import os
 import tempfile
 import time
@@ -37,6 +38,17 @@ def own_settings(count, prices):
         low, high = rng.uniform(8, 12), rng.uniform(36, 60)
         listed = np.linspace(low, high, prices).round(2).tolist()
         yield f"[products.p{number}]\nprices = {listed}\ncost = {low * rng.uniform(0, 0.6):.2f}\n"
+
+
+def as_toml(document):
+    def lines(settings):
+        plain = {key: each for key, each in settings.items() if not isinstance(each, dict | None)}
+        return [f"{key} = {json.dumps(each)}" for key, each in plain.items()]
+
+    tables = {"defaults": document["defaults"]}
+    tables |= {f'products."{name}"': own for name, own in document["products"].items()}
+    rest = [line for name, own in tables.items() for line in (f"[{name}]", *lines(own))]
+    return "\n".join([*lines(document), *rest])
 
 
 async def timed_quote(shop, product, deadline):

@@ -5,13 +5,12 @@ scripts/with-servers python -m benchmarks.shop_workers [--runs 3] [--per-buyer]
 
 import argparse
 import asyncio
-import json
 import time
 from contextlib import AsyncExitStack, contextmanager
 
 import numpy as np
 
-from benchmarks.deployment import deployment
+from benchmarks.deployment import as_toml, deployment
 from pricer import Shop
 from pricer.catalog import parse_catalog
 from pricer.evaluate.shop.buyers import Trade
@@ -60,14 +59,7 @@ def shortened(products, day, seed, on_shelf):
 
 @contextmanager
 def two_workers(live, catalog):
-    def lines(settings):
-        return [f"{k} = {json.dumps(v)}" for k, v in settings.items() if v is not None]
-
-    document = catalog.document
-    tables = {"defaults": document["defaults"]}
-    tables |= {f'products."{name}"': own for name, own in document["products"].items()}
-    text = [line for name, own in tables.items() for line in (f"[{name}]", *lines(own))]
-    live.catalog.write_text("\n".join([*lines({"day": document["day"]}), *text]))
+    live.catalog.write_text(as_toml(catalog.document))
     live.worker(), live.worker()
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()

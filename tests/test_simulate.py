@@ -70,7 +70,7 @@ def test_wrong_input_exits_2(arguments, message):
 
 
 def test_it_plays_a_made_up_shop_and_a_users_own_catalog(tmp_path):
-    done = pricer(*"simulate --shop 60 --views 20000 --days 30 --runs 2 --json".split())
+    done = pricer(*"simulate --shop 200 --views 40000 --days 60 --runs 2 --json".split())
     wrong, right = json.loads(done.stdout)["list_prices"].values()
     assert wrong["most_lift"] > wrong["lift"]["estimate"] > right["lift"]["estimate"]
 

@@ -40,5 +40,7 @@ def forecast(shop: ShopSales, now: int) -> Forecast | None:
     span = (
         np.log([each.prices[-1] / each.prices[0] for each in shop.products]) / shop.members.margin
     )
-    is_busy = (to_come * np.minimum(span, 3) ** 2 >= np.where(shop.on_shelf, _BUSY_ON_SHELF, _BUSY)) & (sold >= 0.01 * len(sold) ** 0.5)
+    is_busy = (
+        to_come * np.minimum(span, 3) ** 2 >= np.where(shop.on_shelf, _BUSY_ON_SHELF, _BUSY)
+    ) & (sold >= 0.01 * len(sold) ** 0.5)
     return Forecast(to_come, in_turn, is_busy, int(began.min()))

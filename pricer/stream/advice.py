@@ -18,6 +18,7 @@ from pricer.times import wall_clock
 
 _AT_ONCE = 200  # products, between quotes
 _REST = 30  # times as long as the work took
+_GROWTH = 0.05  # in the sales, that is worth a new fit
 _LOOK_SECONDS, _STALE_SECONDS = 0.1, 60
 
 Item = TypeVar("Item")
@@ -25,19 +26,22 @@ Item = TypeVar("Item")
 
 async def keep_advising(context: Context, owned: Mapping[int, Partition]) -> None:
     """Again each day, on an edit or a takeover, and in between as sales come and time allows."""
+    sold = patience = 0.0
     while True:
         assortment, numbers, began = context.assortment, set(owned), time.monotonic()
         sales_before, day = _sales(owned), assortment.day
-        today, sold = wall_clock() // day, 0.0
+        today, earlier = wall_clock() // day, sold
         if owned and any(assortment.listed):
             sold = await _advise(context, owned)
         else:
             context.metrics.gains = Gains()
+        # Other workers' sales show only when it looks.
+        patience = 1 if sold > earlier * (1 + _GROWTH) else min(2 * patience + 1, _STALE_SECONDS)
         rested = time.monotonic() + _REST * (time.monotonic() - began)
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             grown = _sales(owned) - sales_before
-            is_stale = grown > sold / 20 or time.monotonic() > began + _STALE_SECONDS
+            is_stale = grown > sold * _GROWTH or time.monotonic() > began + patience
             is_new = context.assortment is not assortment or not owned.keys() <= numbers
             if is_new or wall_clock() // day != today or (is_stale and time.monotonic() > rested):
                 break

@@ -166,7 +166,10 @@ def test_a_cost_edit_leaves_the_lift_so_far():
     play = start(MISPRICED, 1, 60)
     play.run(20)
     before, edited = play.shop.lift(), play.shop.catalog.document
-    dearer = {name: own | {"cost": round(own["cost"] * 1.05, 2)} for name, own in edited["products"].items()}
+    dearer = {
+        name: own | {"cost": round(own["cost"] * 1.05, 2)}
+        for name, own in edited["products"].items()
+    }
     play.shop.apply({**edited, "products": dearer})
     assert play.shop.lift() == before
 
