@@ -14,7 +14,6 @@ import numpy as np
 from benchmarks.deployment import as_toml, deployment, timed_quote
 from pricer import Shop
 from pricer.engine import daily
-from pricer.engine.advising import refit
 from pricer.evaluate.shop.play import made_up_catalog
 from pricer.storefront import Storefront
 from pricer.times import DAY, wall_clock
@@ -65,12 +64,13 @@ def main():
     parser.add_argument("--worker", action="store_true", help="time its quotes while it fits")
     options = parser.parse_args()
     shop = traded(options.products, options.days)
-    for _ in range(2):
+    for _ in range(5):  # the first also reads the catalog
         began = time.perf_counter()
-        refit(shop._all(), shop._engine.progress.refit, wall_clock())
+        shop._engine.progress.clock, shop._engine.progress.refit.at = wall_clock(), 0
+        shop._engine.refit_if_due()
         print(f"A refit took {time.perf_counter() - began:.2f} s", flush=True)
     if options.worker:
-        with deployment() as live:
+        with deployment(partitions=1) as live:
             shop.save(export := live.folder / "export")
             assert (done := live.run("import", export)).returncode == 0, done.stderr
             live.catalog.write_text(as_toml(shop.catalog.document))

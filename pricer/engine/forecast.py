@@ -35,12 +35,10 @@ def forecast(shop: ShopSales, now: int) -> Forecast | None:
     to_come = rate * max(_LIFE, age / 3)
     to_come *= min(max(_MOST_GROWTH * sold.sum(), _ALWAYS_BELIEVED) / to_come.sum(), 1)
 
-    turns = shop.turns / shop.day
+    turns = shop.listing.turns / shop.day
     in_turn = np.minimum(rate * turns, sold + 0.5 + turns * usual * (age >= 0.5))
-    span = (
-        np.log([each.prices[-1] / each.prices[0] for each in shop.products]) / shop.members.margin
-    )
+    span = np.log(shop.listing.ladders[:, -1] / shop.listing.ladders[:, 0]) / shop.members.margin
     is_busy = (
-        to_come * np.minimum(span, 3) ** 2 >= np.where(shop.on_shelf, _BUSY_ON_SHELF, _BUSY)
+        to_come * np.minimum(span, 3) ** 2 >= np.where(shop.listing.on_shelf, _BUSY_ON_SHELF, _BUSY)
     ) & (sold >= 0.01 * len(sold) ** 0.5)
     return Forecast(to_come, in_turn, is_busy, int(began.min()))

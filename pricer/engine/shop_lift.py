@@ -43,10 +43,10 @@ def gains(shop: ShopSales) -> Gains:
             )
         return found
 
-    edges = category.searchsorted(np.arange(len(shop.categories) + 1))
+    edges = category.searchsorted(np.arange(len(shop.listing.categories) + 1))
     by_name = {
         name: gain(np.arange(edges[number], edges[number + 1]), variances[number])
-        for number, name in enumerate(shop.categories)
+        for number, name in enumerate(shop.listing.categories)
         if name
     }
     return Gains(gain(np.arange(len(category)), variance), by_name)
@@ -86,7 +86,7 @@ def _at_list_prices(shop: ShopSales) -> tuple[Array, Array, float]:
 def _share_of_own_curve(shop: ShopSales, rises: Array) -> Array:
     """The shop's curve knows no cliffs. A product's own takes a shelf's daily swings for price."""
     sales = forecast(shop, shop.end)
-    busy = np.where(shop.on_shelf, 0.5, 1) * (sales.is_busy if sales else 0)
+    busy = np.where(shop.listing.on_shelf, 0.5, 1) * (sales.is_busy if sales else 0)
     is_far = shop.by_product((shop.rows["views"] > 0) & (abs(rises) > FURTHEST)) > 0
     share: Array = np.where(is_far, 1, busy) * (shop.by_product(shop.rows["units"]) > 0)
     return share
@@ -119,7 +119,7 @@ class _Holdouts:
         chance = abs(shop.rows["holdout"])
         drawn = (chance > 0) & (chance < 1) & (shop.rows["start"] != daily.LONG_AGO)
         rows, product = shop.rows[drawn], shop.product[drawn]
-        category, turn = shop.members.category[product], shop.turns[product]
+        category, turn = shop.members.category[product], shop.listing.turns[product]
         began = rows["start"] // turn * turn
         _, turns = np.unique(began, return_inverse=True)
         keys = np.c_[np.where(category > 0, -category, product), turn, chance[drawn]]

@@ -1,6 +1,5 @@
 """Every listed product's days, gathered into the arrays that the shop's model takes."""
 
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -12,19 +11,18 @@ from pricer.demand.shop.days import Days, Members, Sales
 from pricer.demand.shop.fit import fit
 from pricer.demand.shop.tree import Belief
 from pricer.engine import daily
+from pricer.engine.listing import Listing
 from pricer.engine.priors import Relatives
 
 
 class ShopSales:
     """Of products with a list price. Money is in minor units."""
 
-    def __init__(self, relatives: Relatives) -> None:
-        sizes = Counter(product.category for product, _ in relatives if product.category)
-        self.categories = [None, *sorted(sizes, key=lambda name: (-sizes[name], name))]
-        numbers = {name: number for number, name in enumerate(self.categories)}
-        in_order = sorted(relatives, key=lambda each: numbers[each[0].category])
-        self.products, self.states = zip(*in_order, strict=True)
-        self.day = self.products[0].day
+    def __init__(self, relatives: Relatives, last: Listing | None = None) -> None:
+        given = [product for product, _ in relatives]
+        self.listing = listing = last if last and last.is_of(given) else Listing(given)
+        self.products, self.states = listing.products, [relatives[at][1] for at in listing.order]
+        self.day, list_price = self.products[0].day, listing.list_price
 
         packed = list(map(daily.packed, self.states))
         rows = np.frombuffer(b"".join(packed), daily.ROW)
@@ -34,23 +32,18 @@ class ShopSales:
             rows, product = rows[~apart], product[~apart]
             counts = np.bincount(product, minlength=len(packed))
         self.rows, self.product = rows, product
-        self.list_price = np.array([product.list_price for product in self.products], np.float32)
-        self.on_shelf = np.array([product.limits is not None for product in self.products])
-        self.turns = np.array([product.turn for product in self.products])
         self.learns_from = np.array([state.learns_from for state in self.states])
         self.end = int(self.rows["start"].max(initial=0)) + self.day  # of the latest day
-        self.cost = np.array([product.cost for product in self.products], np.float32)
 
         # A new cost counts from the first day that has it, so an edit leaves the lift as it was.
-        cost, last = self.cost.copy(), self.rows[counts.cumsum()[counts > 0] - 1]
-        same_list = last["list_price"] == self.list_price[counts > 0]
+        cost, last = listing.cost.copy(), self.rows[counts.cumsum()[counts > 0] - 1]
+        same_list = last["list_price"] == list_price[counts > 0]
         cost[counts > 0] = np.where(same_list, last["cost"], cost[counts > 0])
-        margin = np.maximum(1 - cost / self.list_price, np.float32(LEAST_MARGIN))
-        category = np.array([numbers[product.category] for product in self.products])
-        self.members = Members(category, margin, margin * self.list_price)
+        margin = np.maximum(1 - cost / list_price, np.float32(LEAST_MARGIN))
+        self.members = Members(listing.category, margin, margin * list_price)
 
     def rises(self, column: str) -> Array:
-        ratios = self.rows[column] / self.list_price[self.product]
+        ratios = self.rows[column] / self.listing.list_price[self.product]
         return rise(ratios, self.members.margin[self.product])
 
     def days(self, rises: Array, chosen: Array) -> Days:

@@ -12,12 +12,14 @@ from pricer.engine.announcer import announce
 from pricer.engine.commands import apply_command, check_command
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.keys import buyer_key, product_salt, quote_key
+from pricer.engine.listing import Listing
 from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.products import Products
 from pricer.engine.receipts import Refused
 from pricer.engine.rules import PriceRules, terms_of
+from pricer.engine.shop_sales import ShopSales
 from pricer.engine.snapshot import Snapshot, Waiting
-from pricer.engine.state import Terms
+from pricer.engine.state import NEVER, Terms
 from pricer.events import (
     Arrival,
     Command,
@@ -82,6 +84,7 @@ class Engine:
         self._owned: Sequence[str] = ()
         # The products that it fits the shop's model to. A worker's partitions are given advice.
         self.shop: Callable[[], Relatives] | None = self._listed if is_whole_shop else None
+        self._listing: Listing | None = None
         self.catalog = catalog
         self.use(catalog)
 
@@ -136,7 +139,10 @@ class Engine:
         """Before a batch of quotes, and never within one, so their order makes no difference."""
         due = self.progress.refit
         if (due.sales_left <= 0 or due.at <= self.progress.clock) and self.shop:
-            refit(self.shop(), due, self.progress.clock)
+            listed, due.at, due.sales_left = self.shop(), NEVER, NEVER
+            if any(product.can_follow_shop for product, _ in listed):
+                refit(shop := ShopSales(listed, self._listing), due, self.progress.clock)
+                self._listing = shop.listing
 
     def _listed(self) -> Relatives:
         products, join = self.catalog.products, self.products.join
