@@ -36,7 +36,8 @@ class Listing:
         """A short one repeats its top price."""
         lists = [p.prices if len(p.prices) <= _MOST_PRICES else _thinned(p) for p in self.products]
         longest = max(map(len, lists))
-        return np.array([each + each[-1:] * (longest - len(each)) for each in lists], float)
+        padded = (each + each[-1:] * (longest - len(each)) for each in lists)
+        return np.fromiter(padded, (float, (longest,)), len(lists))
 
     @cached_property
     def reach(self) -> Array:

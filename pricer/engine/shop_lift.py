@@ -115,7 +115,7 @@ class _Holdouts:
     """Held-out buyers and held-out turns, pooled over products."""
 
     def __init__(self, shop: ShopSales) -> None:
-        self._buyers = np.array(list(map(_held_out_buyers, shop.states)))
+        self._buyers = np.fromiter(map(_held_out_buyers, shop.states), (float, 5))
         chance = abs(shop.rows["holdout"])
         drawn = (chance > 0) & (chance < 1) & (shop.rows["start"] != daily.LONG_AGO)
         rows, product = shop.rows[drawn], shop.product[drawn]

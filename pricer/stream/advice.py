@@ -1,12 +1,14 @@
 """Each worker fits the shop's model to every partition's sales, and advises its own products."""
 
 import asyncio
+import sys
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
+from pricer.catalog import Product
 from pricer.engine.advising import advise, take
 from pricer.engine.shop_lift import gains
 from pricer.engine.shop_sales import ShopSales
@@ -18,6 +20,7 @@ from pricer.times import wall_clock
 
 _AT_ONCE = 200  # products, between quotes
 _REST = 30  # times as long as the work took
+_SWITCH_SECONDS = 2e-5  # a batch has to get the GIL back from the fit hundreds of times
 _GROWTH = 0.05  # in the sales, that is worth a new fit
 _LOOK_SECONDS, _STALE_SECONDS = 0.1, 60
 
@@ -62,21 +65,26 @@ async def _advise(context: Context, owned: Mapping[int, Partition]) -> float:
             states |= await services.outages.retry("read the shop's sales", read)
     now = await services.outages.retry("trust the clock", services.clock.now)
 
-    def fit() -> tuple[list[tuple[str, Advice]], Gains, float]:
-        products = assortment.catalog.products
-        shop = ShopSales(
-            [
-                (products[name], states.get(name) or ProductState())
-                for name in chain(*assortment.listed)
-            ]
+    def fit() -> tuple[Iterator[tuple[Product, Advice]], Gains, float]:
+        products, unseen = assortment.catalog.products, ProductState()
+        listed = [(products[name], states.get(name, unseen)) for name in chain(*assortment.listed)]
+        shop = ShopSales(listed, assortment.listing)
+        assortment.listing, advice = shop.listing, advise(shop, now)
+        return (
+            zip(shop.products, advice, strict=False),
+            gains(shop),
+            float(shop.rows["sales"].sum()),
         )
-        advice = list(zip([each.name for each in shop.products], advise(shop, now), strict=False))
-        return advice, gains(shop), float(shop.rows["sales"].sum())
 
-    advice, context.metrics.gains, sold = await asyncio.to_thread(fit)
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        advice, context.metrics.gains, sold = await asyncio.to_thread(fit)
+    finally:
+        sys.setswitchinterval(usual)
     async for part in _in_slices(advice):
-        for name, own in part:
-            if partition := owned.get(partition_of(name, services.partitions)):
+        for product, own in part:
+            if partition := owned.get(partition_of(name := product.name, services.partitions)):
                 state = partition.engine.products.join(name).state
                 if take(state, own) or (state.plan and state.plan.until_time <= now):
                     partition.engine.unannounced.append(name)

@@ -8,6 +8,7 @@ from functools import partial
 
 from pricer.catalog import Catalog, Product
 from pricer.demand.sharing import MOST_MEMBERS
+from pricer.engine.listing import Listing
 from pricer.engine.priors import CategoryPriors
 from pricer.partitions import partition_of
 from pricer.stream.services import Services
@@ -23,6 +24,7 @@ class Assortment:
         self.soonest_stale = min(product.stale_after for product in catalog.products.values())
         self.by_partition: list[list[str]] = [[] for _ in range(partitions)]
         self.listed: list[list[str]] = [[] for _ in range(partitions)]  # those with a list price
+        self.listing: Listing | None = None  # made by the first fit
         self.day = next(iter(catalog.products.values())).day
         self.by_category: defaultdict[str, list[Product]] = defaultdict(list)
         self.homes: defaultdict[str, set[int]] = defaultdict(set)  # of its lone learners
