@@ -48,8 +48,8 @@ def simulate_shop(
         views.print_json(setup | {"list_prices": results})
         return
     views.out.print(
-        f"{runs} made-up markets for {len(catalog.products):,} products, over {days} days, with "
-        f"{traffic['views']:,.0f} views a day and about {traffic['conversion']:.1%} buying."
+        f"{runs} made-up markets for a catalog of {len(catalog.products):,}, over {days} days, "
+        f"with {traffic['views']:,.0f} views a day and about {traffic['conversion']:.1%} buying."
     )
     headings = "If the list prices are", "Lift", "Worst run", "Extra margin", "The most", "Known to"
     rows = [
@@ -65,7 +65,7 @@ def simulate_shop(
     views.out.print(views.table(headings, rows))
     views.out.print(
         "Lift is margin over what the list prices would earn. The most is that of the best fixed "
-        "prices, were demand known. The last column is the width of the pricer's own estimate."
+        "prices, were demand known. The last column is how well the pricer knows its own lift."
     )
 
 

@@ -20,7 +20,8 @@ _DROPS = 8
 _WIDEST = np.log(5)  # the peak is not expected further below the top price than this
 _NARROWEST = 0.01
 _SPAN_STEP, _GRID = 0.12, 40  # lists within 6% in span share a grid, of so many steps
-_LIST_TRUST, _LIST_ERROR = 0.7, 0.15  # so many list prices are about this near to the best
+_LIST_ERROR = 0.1  # how near to the best a trustworthy list price is
+_SPANS, _TRUSTS = (0.35, 0.8), (0.75, 0.2)  # a wide list says that the seller is unsure
 _FLOOR = 1e-5  # one freak sale must not rule a shape out
 
 
@@ -69,7 +70,8 @@ def leaning_to(list_price: float, prices: Array, margins: Array) -> Array:
     away -= away[abs(away).argmin()]
     peaks, shares = _peaks(_packed_places(margins))
     near = np.exp(-0.5 * (away / _LIST_ERROR) ** 2)
-    weights = _LIST_TRUST * near / (near @ shares + 1 / SHAPES) + 1 - _LIST_TRUST
+    trust = np.interp(away[-1] - away[0], _SPANS, _TRUSTS)
+    weights = trust * near / (near @ shares + 1 / SHAPES) + 1 - trust
     logs: Array = np.log(weights, dtype=np.float32).take(peaks)
     return logs
 

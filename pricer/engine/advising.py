@@ -4,18 +4,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pricer.engine.at_list import bank
 from pricer.engine.forecast import forecast
 from pricer.engine.shop_sales import ShopSales
 from pricer.engine.snapshot import Refit
-from pricer.engine.state import Advice, ProductState
+from pricer.engine.state import NEVER, Advice, ProductState
 from pricer.policies.switching import Options, choose
 
 
 def refit(shop: ShopSales, due: Refit, now: int) -> None:
     """Again on the next day, or once the sales have grown by a fifth."""
-    for state, advice in zip(shop.states, advise(shop, now), strict=False):
-        take(state, advice)
-    due.at, due.sales_left = now - now % shop.day + shop.day, 1 + int(shop.rows["sales"].sum()) // 5
+    for state, banked in zip(shop.states, bank(shop), strict=False):
+        state.banked = banked
+    due.at, due.sales_left = now - now % shop.day + shop.day, NEVER
+    if any(product.can_follow_shop for product in shop.products):
+        due.sales_left = 1 + int(shop.rows["sales"].sum()) // 5
+        for state, advice in zip(shop.states, advise(shop, now), strict=False):
+            take(state, advice)
 
 
 def take(state: ProductState, advice: Advice) -> bool:
@@ -33,8 +38,8 @@ def advise(shop: ShopSales, now: int) -> Iterator[Advice]:
         return iter(())
     ladders, list_price = shop.listing.ladders, shop.listing.list_price
     prices, reach = ladders / list_price[:, None], shop.listing.reach / list_price[:, None]
-    margin = 1 - shop.listing.cost / list_price
-    options = Options(prices, reach, margin, sales.to_come, sales.in_turn)
+    margin = 1 - shop.cost / list_price
+    options = Options(prices, reach, margin, sales.to_come, sales.in_turn, shop.listing.on_shelf)
     chosen = choose(shop.belief, shop.members, options)
 
     rows, category = np.arange(len(ladders)), shop.members.category

@@ -3,23 +3,21 @@
 A view counts as soon as it is quoted, and a sale on the day of its view, however late it comes.
 """
 
+from collections.abc import Sequence
 from struct import Struct
 
 import numpy as np
 from msgspec.structs import astuple
 
-from pricer.demand.evidence import Array
 from pricer.demand.shop.comparisons import KEPT_DAYS
 from pricer.engine.quote import StoredQuote
 from pricer.engine.state import Day, ProductState
 
 ROW = np.dtype([(name, "<i8" if name == "start" else "<f4") for name in Day.__struct_fields__])
-LONG_AGO = -1  # the start of the rows that older days are added up in
 APART = -1  # the `holdout` of buyers who were held out beside the rest, and teach nothing
 MOST_UNITS = 4  # that one order counts for as evidence
 
 _pack = Struct(f"<q{len(Day.__struct_fields__) - 1}f").pack
-_FOLD_EVERY = 30  # days
 
 
 def row_for(state: ProductState, ts: int, price: int, held_out: bool) -> Day:
@@ -30,24 +28,24 @@ def row_for(state: ProductState, ts: int, price: int, held_out: bool) -> Day:
     if row is None or row.start != start:
         if state.today and next(iter(state.today.values())).start != start:
             state.days, state.today = packed(state), {}
-            _fold_old_days(state, start)
+            _drop_old_days(state, start)
         chance = terms.holdout if terms.on_shelf else 0
         holdout = (-chance or APART) if held_out else chance
         row = state.today[key] = Day(start, price, terms.list_price, terms.cost, holdout)
     return row
 
 
-def correct(state: ProductState, offer: StoredQuote, views: int, sales: int, units: int) -> bool:
-    """True if that was in a closed day."""
+def correct(state: ProductState, offer: StoredQuote, changes: Sequence[int]) -> bool:
+    """The changes are to the last four columns. True if that was in a closed day."""
     start, price = offer.ts - offer.ts % state.terms.day, offer.price or 0
     held_out = offer.reason == "holdout"
     if (row := state.today.get(-price if held_out else price)) and row.start == start:
-        row.add(views, sales, units)
+        row.add(*changes)
         return False
     rows = np.frombuffer(state.days, ROW).copy()
     is_its = (rows["start"] == start) & (rows["price"] == np.float32(price))
     for at in np.flatnonzero(is_its & ((rows["holdout"] < 0) == held_out))[-1:]:
-        for name, change in (("views", views), ("sales", sales), ("units", units)):
+        for name, change in zip(Day.__struct_fields__[-4:], changes, strict=True):
             rows[name][at] += change
     state.days = rows.tobytes()
     return True
@@ -59,7 +57,7 @@ def packed(state: ProductState) -> bytes:
 
 
 def forget(state: ProductState) -> None:
-    """The days so far stay in the lift, and teach no more."""
+    """The days so far stay in the lift, and have no more say in its price."""
     state.advice = None
     if rows := packed(state):
         state.learns_from = int(np.frombuffer(rows, ROW)["start"].max()) + 1
@@ -75,24 +73,8 @@ def rewind(state: ProductState, now: int) -> None:
         state.plan.until_time = now
 
 
-def _fold_old_days(state: ProductState, today: int) -> None:
-    if len(state.days) < KEPT_DAYS * ROW.itemsize:
-        return
-    rows = np.frombuffer(state.days, ROW)
-    ages = (today - rows["start"]) // state.terms.day
-    if (ages[rows["start"] != LONG_AGO] > KEPT_DAYS + _FOLD_EVERY).any():
-        is_old = ages > KEPT_DAYS
-        state.days = _added_up(rows[is_old & (rows["holdout"] != APART)]).tobytes()
-        state.days += rows[~is_old].tobytes()
-
-
-def _added_up(rows: Array) -> Array:
-    _, firsts, group = np.unique(rows[["price", "list_price"]], True, True)
-    sums: Array = rows[firsts]
-    for name in ("views", "sales", "units"):
-        sums[name] = np.bincount(group, rows[name])
-    sums["cost"] = np.bincount(group, rows["cost"] * (rows["units"] + 1e-6)) / np.bincount(
-        group, rows["units"] + 1e-6
-    )
-    sums["start"], sums["holdout"] = LONG_AGO, 0
-    return sums
+def _drop_old_days(state: ProductState, today: int) -> None:
+    if state.banked.until:
+        rows = np.frombuffer(state.days, ROW)
+        first = min(today - KEPT_DAYS * state.terms.day, state.banked.until)
+        state.days = rows[rows["start"] >= first].tobytes()

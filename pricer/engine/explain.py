@@ -31,6 +31,8 @@ def explain(product: Product, summary: Summary, all_paused: bool) -> Iterator[st
             )
         else:
             yield "No other price is worth testing just now."
+    elif product.holdout and product.limits:
+        yield "It has no plan yet: it is held out, or no worker has come to it."
     else:
         yield "No worker has planned it yet."
 

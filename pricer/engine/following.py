@@ -34,11 +34,9 @@ def follow(product: Product, state: ProductState, seed: int, now: int, plan: Sto
     if advice:
         # Turns pair up, high and low in either order, so no rhythm of the week can favour one.
         luck = xxh3_64_intdigest(b"%d %d" % (advice.place // 2, (turn + 1) // 2), seed % 2**64)
-        pair = (
-            (advice.low, advice.high)
-            if (luck + advice.place + turn) % 2
-            else (advice.high, advice.low)
-        )
+        # Neighbours mostly go opposite ways. If they always did, only their sum would be known.
+        side = luck + turn + advice.place * ((luck >> 1) % 4 > 0)
+        pair = (advice.low, advice.high) if side % 2 else (advice.high, advice.low)
         wanted, other = (nearest(price, product.prices) for price in pair)
     if product.limits:
         _put_on_shelf(product, state, wanted, turn if advice else None, now, plan)

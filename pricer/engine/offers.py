@@ -172,7 +172,7 @@ class Offers:
             state.period = state.offered
             self.new_periods |= periods.close(state, state.period, ts)
         state.arm_at(price).add(counts)
-        if price == state.pin:
+        if price in (state.pin, state.shelf_pin):
             periods.pinned_at(state, price).add(counts)
         state.offered += counts.offers
         state.learned += counts.offers
@@ -212,7 +212,7 @@ class Offers:
                 offer.cost = self.state.assumed_cost
             self._recount(offer, -times)
         if self.state.terms.list_price and offer.reason != "pinned":
-            self._correct_day(offer, shown, units, times)
+            self._correct_day(offer, shown, revenue, units, times)
         offer.shown += shown
         offer.purchases += purchases
         offer.revenue += revenue
@@ -222,12 +222,15 @@ class Offers:
         else:
             self._recount(offer, times)
 
-    def _correct_day(self, offer: StoredQuote, shown: int, units: int, times: int) -> None:
+    def _correct_day(
+        self, offer: StoredQuote, shown: int, revenue: int, units: int, times: int
+    ) -> None:
         views = (offer.shown + shown > 0) - (offer.shown > 0)
         sales = min(offer.units + units, daily.MOST_UNITS) - min(offer.units, daily.MOST_UNITS)
-        if views or units:
-            changes = views * times, sales * times, units * times
-            self.new_periods |= daily.correct(self.state, offer, *changes)
+        if views or units or revenue:
+            discount = units * (offer.price or 0) - revenue
+            changes = views * times, sales * times, units * times, discount * times
+            self.new_periods |= daily.correct(self.state, offer, changes)
             self.store.progress.refit.sales_left -= sales * times
 
     def _recount(self, offer: StoredQuote, times: int) -> None:

@@ -91,7 +91,8 @@ class PriceRules:
         """The price for the shelf."""
         state = self.join.state
         state.shelf_price, _, reason = self.choose(None, now, ANYONE, None)
-        state.shelf_held_out = reason == "holdout"
+        if reason == "pinned":
+            state.shelf_pin = state.shelf_price
         if state.reported_at is None:
             state.reported_at = now
         return state.shelf_price
@@ -100,15 +101,17 @@ class PriceRules:
         """Each is a price, its sales and its views. With no views, they share the time evenly."""
         state = self.join.state
         since, state.reported_at = now if state.reported_at is None else state.reported_at, now
-        product, held_out = self.product, state.shelf_held_out or self.product.holdout == 1
-        is_paused = state.paused or self._progress.paused
+        product, is_paused = self.product, state.paused or self._progress.paused
         shelf_time = now // _ONE_VIEW - since // _ONE_VIEW  # frequent reports lose no remainder
         midday = now - min(now - since, product.day) // 2
+        in_holdout = product.holdout and self._is_held_out(None, midday, ANYONE)
         for place, (price, sales, views) in enumerate(reports):
+            held_out = bool(in_holdout) and (price == product.list_price or product.holdout == 1)
+            is_pinned = state.pin or price == state.shelf_pin
             exposure = (shelf_time + place) // len(reports) if views is None else views
             offers, revenue = max(exposure, sales), price * sales
             teaches = not is_paused and (now > since or views is not None)
-            if teaches and product.list_price and not state.pin and self._is_in_range(price):
+            if teaches and product.list_price and not is_pinned and self._is_in_range(price):
                 self.join.day_at(midday, price, held_out).add(offers, sales, sales)
                 self._progress.refit.sales_left -= sales
             if teaches and not held_out:
@@ -118,6 +121,7 @@ class PriceRules:
             else:
                 state.excluded_revenue += revenue
                 state.units_sold += sales
+        state.shelf_pin = state.pin
         self.planner.note_shown(since)
 
     def _is_in_range(self, price: int) -> bool:

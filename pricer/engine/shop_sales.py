@@ -35,10 +35,14 @@ class ShopSales:
         self.learns_from = np.array([state.learns_from for state in self.states])
         self.end = int(self.rows["start"].max(initial=0)) + self.day  # of the latest day
 
+        # Coupons leave less of each price, which comes to the same as a higher cost.
+        asked = float(rows["units"] @ rows["price"]) + 1e-9
+        paid = np.float32(max(1 - rows["discount"].sum() / asked, 0.5))
+        self.cost = listing.cost / paid
         # A new cost counts from the first day that has it, so an edit leaves the lift as it was.
-        cost, last = listing.cost.copy(), self.rows[counts.cumsum()[counts > 0] - 1]
+        cost, last = self.cost.copy(), rows[counts.cumsum()[counts > 0] - 1]
         same_list = last["list_price"] == list_price[counts > 0]
-        cost[counts > 0] = np.where(same_list, last["cost"], cost[counts > 0])
+        cost[counts > 0] = np.where(same_list, last["cost"] / paid, cost[counts > 0])
         margin = np.maximum(1 - cost / list_price, np.float32(LEAST_MARGIN))
         self.members = Members(listing.category, margin, margin * list_price)
 
@@ -64,8 +68,17 @@ class ShopSales:
 
     @cached_property
     def belief(self) -> Belief:
+        return self._fit(self.current)
+
+    def belief_at(self, moment: int) -> Belief:
+        """From the days before then, resets or no."""
+        start = self.rows["start"]
+        chosen = (start < moment) & (start >= min(moment, self.end) - (KEPT_DAYS + 1) * self.day)
+        return self.belief if (chosen == self.current).all() else self._fit(chosen)
+
+    def _fit(self, chosen: Array) -> Belief:
         rises = self.rises("price")
-        return fit(self.days(rises, self.current & (abs(rises) <= FURTHEST)))
+        return fit(self.days(rises, chosen & (abs(rises) <= FURTHEST)))
 
     def by_product(self, values: Array) -> Array:
         return np.bincount(self.product, values, len(self.products))

@@ -69,11 +69,24 @@ class Day(Struct, array_like=True, gc=False):
     views: int = 0
     sales: int = 0  # units, with each order's capped
     units: int = 0
+    discount: int = 0  # how much less was paid for them than the price
 
-    def add(self, views: int, sales: int, units: int) -> None:
+    def add(self, views: int, sales: int, units: int, discount: int = 0) -> None:
         self.views += views
         self.sales += sales
         self.units += units
+        self.discount += discount
+
+
+class Banked(Struct, array_like=True, gc=False, frozen=True):
+    """The lift of old days, as it was estimated while their demand was still known."""
+
+    until: int = 0
+    earned: float = 0
+    at_list: float = 0
+    # Its parts of the standard deviations of that, which add up over products.
+    category_doubt: float = 0
+    shop_doubt: float = 0
 
 
 class Advice(Struct, array_like=True, gc=False, frozen=True):
@@ -148,7 +161,7 @@ class Terms(Struct, frozen=True):
     on_shelf: bool = False  # everyone sees one price
 
 
-NO_TERMS = Terms()
+NO_TERMS, NOTHING_BANKED = Terms(), Banked()
 
 
 class Totals(NamedTuple):
@@ -194,11 +207,12 @@ class ProductState(Struct, omit_defaults=True):
     today: dict[int, Day] = {}  # by price, negated for the holdout
     days: bytes = b""  # the earlier ones, packed
     learns_from: int = 0  # a time; earlier days came before a reset
+    banked: Banked = NOTHING_BANKED
     advice: Advice | None = None
     # For a `Shop`.
     last_id: int = 0
     shelf_price: int | None = None  # the last that it gave out
-    shelf_held_out: bool = False  # whether that was for the holdout
+    shelf_pin: int | None = None  # a pinned one that the next report may be about
     reported_at: int | None = None  # what sold at shelf prices is known up to here
 
     def family(self) -> Iterator["ProductState"]:

@@ -139,8 +139,8 @@ class Engine:
         """Before a batch of quotes, and never within one, so their order makes no difference."""
         due = self.progress.refit
         if (due.sales_left <= 0 or due.at <= self.progress.clock) and self.shop:
-            listed, due.at, due.sales_left = self.shop(), NEVER, NEVER
-            if any(product.can_follow_shop for product, _ in listed):
+            due.at = due.sales_left = NEVER
+            if listed := self.shop():
                 refit(shop := ShopSales(listed, self._listing), due, self.progress.clock)
                 self._listing = shop.listing
 

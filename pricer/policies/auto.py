@@ -17,10 +17,11 @@ from pricer.policies.pacing import pace
 
 _GROWTH, _LEAST_HOLD = 0.1, 16  # a plan holds until the evidence has grown by a tenth
 _WATCHFULNESS = 7  # or by this many times its square root, so that a shift is soon seen
-_GUARD_AFTER = 1000  # sales; with fewer, the raw counts rule out too little to guide it
+_GUARD_AFTER = 4000  # sales; with fewer, the raw counts rule out too little to guide it
 _TESTS = 2  # in one plan
 _TEST_SIZES = np.array([0.0055, 0.055, 0.55])  # as shares of the buyers so far
 _PACE = 0.15  # the share of a test carried out while the evidence grows by a tenth
+_USUAL_LIFE = 11_000  # buyers still to come, for all that is known of a new product
 _LIFE_ROOT, _LIFE_SHARE = 140, 0.2  # buyers to come, by the root of those so far, and by them
 _CHANGES_LAST = 0.7  # for this share of the buyers to come
 _SALES_TO_JUDGE = 12  # a shelf price stays for about this many sales at least
@@ -78,7 +79,7 @@ class Auto(Policy, frozen=True):
     def _buyers_to_come(self, evidence: Evidence, buyers: Array) -> Array:
         """With no end in sight, a product that has sold for long will probably go on for long."""
         so_far = evidence.tried.sum(axis=1)
-        life = _LIFE_ROOT * np.sqrt(buyers + 50)
+        life = np.maximum(_USUAL_LIFE, _LIFE_ROOT * np.sqrt(buyers))
         if (
             evidence.category_prior
         ):  # relatives' tests teach it too, so its own are worth less at first

@@ -30,6 +30,7 @@ class Options(NamedTuple):
     margin: Array  # today's list margin, as a share of the list price
     sales_to_come: Array
     sales_in_turn: Array  # expected before its price can change again
+    on_shelf: Array
 
 
 class Choices(NamedTuple):
@@ -65,7 +66,7 @@ def choose(belief: Belief, members: Members, options: Options) -> Choices:
     (low, high), at = _pairs(rises, best, options), rows[:, None]
     told = (rises[at, high] - rises[at, low]) ** 2 / (2 / demand[at, low] + 2 / demand[at, high])
     worth = Worth(belief, members, options.sales_to_come)
-    gain = worth.of_tests(told, options.sales_in_turn, rises[:, [0, -1]].T)
+    gain = worth.of_tests(told, options.sales_in_turn, options.on_shelf, rises[:, [0, -1]].T)
     loss = profits[rows, best][:, None] - (profits[at, low] + profits[at, high]) / 2
     loss *= ((1 - diverted) * members.worth)[:, None]
     budget = (_BUDGET + _MORE_BUDGET * (1 - belief.well_priced) ** 4) * stake.sum()
@@ -90,8 +91,10 @@ def _within(budget: float, gain: Array, loss: Array, sales: Array) -> Array:
     def fits(log_weight: float) -> bool:
         return bool(sales @ loss[np.arange(len(loss)), tests(log_weight)] <= budget)
 
-    # The last that does not fit, so that a lone product is never left with no test at all.
-    return tests(_LOG_WEIGHTS[0 if fits(0) else bisect_left(_LOG_WEIGHTS, True, key=fits) - 1])
+    first = 0 if fits(0) else bisect_left(_LOG_WEIGHTS, True, hi=len(_LOG_WEIGHTS) - 1, key=fits)
+    chosen = tests(_LOG_WEIGHTS[first])
+    # Where even the smallest test is too dear, it is still better than never learning.
+    return chosen if chosen.any() or not first else tests(_LOG_WEIGHTS[first - 1])
 
 
 def _pairs(rises: Array, best: Array, options: Options) -> tuple[Array, Array]:

@@ -5,12 +5,12 @@ from math import pi
 import numpy as np
 
 from pricer.demand.evidence import Array
+from pricer.demand.shop.comparisons import CATEGORY_SWING, SHOP_SWING
 from pricer.demand.shop.curve import NET
 from pricer.demand.shop.days import Members
 from pricer.demand.shop.tree import Belief
 
 _PEAKEDNESS = 1.1  # a net slope that is wrong by e costs e² / (2 · this) of the margin
-_CATEGORY_SALES = 600  # in a day: more than this say little more, as the category has its own days
 _NAT = 0.006  # the share of the margin that a nat of evidence on the shop's kind is worth
 _MISPRICED_VARIANCE = 0.15  # of the slopes in a shop that is not well priced
 _LOOK_AHEAD, _MOST_AHEAD = 0.015, 14  # information on a slope: for each sale to come, and in all
@@ -26,10 +26,13 @@ class Worth:
         self._of_shop = belief.of_categories(np.outer(shares, NET)).of_sum
         self.variance = belief.own_variance + belief.follows**2 * self._of_category  # net slopes'
 
-    def of_tests(self, told: Array, sales_in_turn: Array, ends: Array) -> Array:
+    def of_tests(self, told: Array, sales_in_turn: Array, on_shelf: Array, ends: Array) -> Array:
         """For each sale. `told` is its information; `ends` are the first and last rises."""
         belief, total = self._belief, self._members.total
-        trust = belief.trust / (1 + total(sales_in_turn * belief.trust) / _CATEGORY_SALES)
+        # A category has days of its own, and one that is most of the shop has the shop's too.
+        telling = total(sales_in_turn * belief.trust)
+        share = on_shelf * telling / (sales_in_turn @ belief.trust)
+        trust = belief.trust / (1 + telling * (CATEGORY_SWING**2 + (share * SHOP_SWING) ** 2))
         heard = told * trust[:, None]
         # What all learn in one turn, they need not learn twice.
         crowding = total(sales_in_turn * belief.follows) * self._of_category

@@ -5,14 +5,15 @@ import sys
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import TypeVar
 
 from pricer.catalog import Product
 from pricer.engine.advising import advise, take
+from pricer.engine.at_list import bank
 from pricer.engine.shop_lift import gains
 from pricer.engine.shop_sales import ShopSales
-from pricer.engine.state import Advice, ProductState
+from pricer.engine.state import Advice, Banked, ProductState
 from pricer.engine.summary import Gains
 from pricer.partitions import partition_of
 from pricer.stream.partition import Context, Partition
@@ -29,13 +30,13 @@ Item = TypeVar("Item")
 
 async def keep_advising(context: Context, owned: Mapping[int, Partition]) -> None:
     """Again each day, on an edit or a takeover, and in between as sales come and time allows."""
-    sold = patience = 0.0
+    sold, patience, today = 0.0, 0.0, 0
     while True:
         assortment, numbers, began = context.assortment, set(owned), time.monotonic()
         sales_before, day = _sales(owned), assortment.day
-        today, earlier = wall_clock() // day, sold
+        last_day, today, earlier = today, wall_clock() // day, sold
         if owned and any(assortment.listed):
-            sold = await _advise(context, owned)
+            sold = await _advise(context, owned, today != last_day)
         else:
             context.metrics.gains = Gains()
         # Other workers' sales show only when it looks.
@@ -55,7 +56,7 @@ def _sales(owned: Mapping[int, Partition]) -> int:
     return -sum(partition.engine.progress.refit.sales_left for partition in owned.values())
 
 
-async def _advise(context: Context, owned: Mapping[int, Partition]) -> float:
+async def _advise(context: Context, owned: Mapping[int, Partition], is_new_day: bool) -> float:
     """Returns the shop's sales so far."""
     services, assortment = context.services, context.assortment
     states: dict[str, ProductState] = {}
@@ -65,29 +66,30 @@ async def _advise(context: Context, owned: Mapping[int, Partition]) -> float:
             states |= await services.outages.retry("read the shop's sales", read)
     now = await services.outages.retry("trust the clock", services.clock.now)
 
-    def fit() -> tuple[Iterator[tuple[Product, Advice]], Gains, float]:
+    def fit() -> tuple[Iterator[tuple[Product, Advice | None, Banked | None]], Gains, float]:
         products, unseen = assortment.catalog.products, ProductState()
         listed = [(products[name], states.get(name, unseen)) for name in chain(*assortment.listed)]
         shop = ShopSales(listed, assortment.listing)
-        assortment.listing, advice = shop.listing, advise(shop, now)
-        return (
-            zip(shop.products, advice, strict=False),
-            gains(shop),
-            float(shop.rows["sales"].sum()),
-        )
+        assortment.listing = shop.listing
+        news = zip_longest(shop.products, advise(shop, now), bank(shop))
+        return news, gains(shop), float(shop.rows["sales"].sum())
 
     usual = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
-        advice, context.metrics.gains, sold = await asyncio.to_thread(fit)
+        news, context.metrics.gains, sold = await asyncio.to_thread(fit)
     finally:
         sys.setswitchinterval(usual)
-    async for part in _in_slices(advice):
-        for product, own in part:
-            if partition := owned.get(partition_of(name := product.name, services.partitions)):
-                state = partition.engine.products.join(name).state
-                if take(state, own) or (state.plan and state.plan.until_time <= now):
-                    partition.engine.unannounced.append(name)
+    async for part in _in_slices(news):
+        for product, advice, banked in part:
+            if partition := owned.get(partition_of(product.name, services.partitions)):
+                join = partition.engine.products.join(product.name)
+                state, plan = join.state, join.state.plan
+                state.banked = banked or state.banked
+                is_over = (advice and take(state, advice)) or (plan and plan.until_time <= now)
+                # That stores the state too. A held-out turn may have ended, and it needs no plan.
+                if is_over or banked or (product.holdout and is_new_day):
+                    partition.engine.unannounced.append(product.name)
     return sold
 
 

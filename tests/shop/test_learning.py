@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from pricer import Pricer, Shop
+from pricer.engine import daily
+from pricer.engine.rules import ANYONE
 from pricer.evaluate.shop.buyers import Trade
 from pricer.evaluate.shop.play import Play, made_up_catalog
 from pricer.times import DAY
@@ -145,11 +148,10 @@ def test_a_shelf_holdout_is_whole_categories_and_measures_the_lift():
     products, held_out = play.shop._all(), []
     for _ in range(60):
         prices, members = play.shop.prices(ts=play.now), defaultdict(set)
-        for product, state in products:
-            members[product.category].add(state.shelf_held_out)
-            assert (
-                not state.shelf_held_out or round(prices[product.name] * 100) == product.list_price
-            )
+        for product, _ in products:
+            reason = play.shop._engine.rules(product.name).choose(None, play.now, ANYONE, None)[2]
+            members[product.category].add(reason == "holdout")
+            assert reason != "holdout" or round(prices[product.name] * 100) == product.list_price
         assert {len(each) for each in members.values()} == {1}
         held_out += [each.pop() for each in members.values()]
         earned = play.run(1)
@@ -172,6 +174,61 @@ def test_a_cost_edit_leaves_the_lift_so_far():
     }
     play.shop.apply({**edited, "products": dearer})
     assert play.shop.lift() == before
+
+
+def test_a_reset_leaves_the_lift_so_far():
+    play = start(MISPRICED, 0, 60)
+    play.run(30)
+    before = play.shop.lift()
+    for name in play.names:
+        play.shop.reset(name)
+    assert play.shop.lift() == before
+
+
+def test_old_days_keep_their_lift_when_demand_changes():
+    products = {f"{n}": {"category": f"{n % 6}"} for n in range(60)}
+    shop, extra = Shop({"defaults": LADDER | {"min_interval": "1d"}, "products": products}), 0
+
+    def rate(elasticity, name, price):
+        nonlocal extra
+        extra += 2 * (price / 100) ** -elasticity * (price - 50) - 2 * 50
+        return 2 * (price / 100) ** -elasticity
+
+    trade_for(shop, 150, partial(rate, 5))
+    trade_for(shop, 300, partial(rate, 0.7), first=150)
+    claim = shop.lift()["extra_margin"]
+    assert 0 < claim["low"] <= extra <= claim["high"]
+    assert max(len(state.days) for _, state in shop._all()) <= 211 * daily.ROW.itemsize
+
+
+def test_a_report_is_about_the_turn_and_the_pin_that_it_covers():
+    def run(is_late):
+        shop = Shop(
+            {"defaults": LADDER | {"min_interval": "1d", "holdout": 0.5}, "products": {"a": {}}}
+        )
+        for day in range(12):
+            shop.pin("a", 80 if day == 5 else None)
+            price = shop.prices(ts=day * DAY)["a"]
+            if is_late:
+                shop.pin("a", None)
+                shop.prices(ts=(day + 1) * DAY)
+            shop.observe(["a"], [price], sales=[0], views=[9], ts=(day + 1) * DAY - 1)
+        return np.frombuffer(daily.packed(shop._all()[0][1]), daily.ROW)
+
+    on_time = run(False)
+    assert run(True).tolist() == on_time.tolist()
+    assert (set(on_time["price"]), set(on_time["holdout"])) == ({10_000}, {-0.5, 0.5})
+
+
+def test_the_lift_goes_by_what_was_paid():
+    shop, luck, extra = Shop({"products": {"a": LADDER}}), np.random.default_rng(0), 0
+    for day in range(20):
+        ids, prices, _ = shop.quote_many(["a"] * 1000, ts=day * DAY)
+        chances = 0.1 * (prices / 100) ** -6
+        extra += chances @ (0.8 * prices - 50) - 1000 * 0.1 * 30
+        for at in np.flatnonzero(luck.random(1000) < chances):
+            shop.record("a", ids[at], True, paid=0.8 * prices[at])
+    assert holds(shop.lift()["extra_margin"], extra)
 
 
 @pytest.mark.parametrize("seed", range(25))

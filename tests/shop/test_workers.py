@@ -49,3 +49,16 @@ def test_products_with_no_sales_learn_from_those_on_other_workers(live):
 
     eventually(metrics_agree_with_status)
     assert "tools" in live.run("status").stdout
+
+
+def test_a_held_out_turn_ends_for_a_product_with_no_buyers(live):
+    shelf = 'min_interval = "1s"\nholdout = 0.5\n'
+    products = "".join(f'[products."{name}"]\ncategory = "{name}"\n' for name in NAMES[:8])
+    live.catalog.write_text(f'day = "1s"\n{CATALOG}{shelf}{products}')
+    live.worker()
+
+    def each_has_been_both():
+        prices = [json.loads(record.value) for record in live.records(live.topics.prices)]
+        return len({(each["product"], each["reason"]) for each in prices}) == 16
+
+    eventually(each_has_been_both)

@@ -14,7 +14,7 @@ from pricer.demand.shop.curve import CURVATURE, RIVALRY, SLOPE, TERMS, WAITING, 
 from pricer.demand.shop.days import TINY, Days
 
 # Standard deviations of log sales: a product's lasting drift in a day, then each passing swing.
-_DRIFT, _OWN_SWING, _CATEGORY_SWING, _SHOP_SWING = 0.04, 0.16, 0.04, 0.15
+_DRIFT, _OWN_SWING, CATEGORY_SWING, SHOP_SWING = 0.04, 0.16, 0.04, 0.15
 _LEAST_FADING = 0.03  # of what is known of a level, in a day
 _OWN_CURVATURE = 0.8  # a standard deviation
 _DAYS_TO_JUDGE = 30  # whether a product's sales are more uneven than the shop's
@@ -105,10 +105,10 @@ def _between_days(
     for day, sales in enumerate(days.sales * trust):
         today, change = exposure[day], causes[:, day]
         share = today / (today + exposed + TINY)
-        today = today * ((sales @ (1 - share) + _SHOP_SWING**-2) / (sold @ share + _SHOP_SWING**-2))
+        today = today * ((sales @ (1 - share) + SHOP_SWING**-2) / (sold @ share + SHOP_SWING**-2))
         share = today / (today + exposed + TINY)
         seen, due = np.add.reduceat([sales * (1 - share), sold * share], starts, axis=1)
-        today *= ((seen + _CATEGORY_SWING**-2) / (due + _CATEGORY_SWING**-2)).repeat(sizes)
+        today *= ((seen + CATEGORY_SWING**-2) / (due + CATEGORY_SWING**-2)).repeat(sizes)
         share = today / (today + exposed + TINY)
 
         sold += sales
@@ -116,9 +116,9 @@ def _between_days(
         surprise[day], variance[day] = sales - expected, (spread := expected * (1 - share))
         # A change that all shared cannot be told from the day's swing.
         change -= usual
-        change -= (change @ spread / (spread.sum() + _SHOP_SWING**-2))[:, None]
+        change -= (change @ spread / (spread.sum() + SHOP_SWING**-2))[:, None]
         shared = np.add.reduceat(change * spread, starts, axis=1)
-        change -= (shared / (np.add.reduceat(spread, starts) + _CATEGORY_SWING**-2)).repeat(
+        change -= (shared / (np.add.reduceat(spread, starts) + CATEGORY_SWING**-2)).repeat(
             sizes, axis=1
         )
         usual += share * change
@@ -133,8 +133,8 @@ def _by_category(days: Days, surprise: Array, variance: Array, change: Array) ->
         np.add.reduceat(each, days.starts, axis=1)
         for each in (surprise, variance, variance * change)
     )
-    left = spread / (1 + spread * _CATEGORY_SWING**2)
-    left *= 1 - spread / (spread.sum(axis=1, keepdims=True) + _SHOP_SWING**-2)
+    left = spread / (1 + spread * CATEGORY_SWING**2)
+    left *= 1 - spread / (spread.sum(axis=1, keepdims=True) + SHOP_SWING**-2)
     return [surprise, left, change / (spread + TINY)]
 
 
