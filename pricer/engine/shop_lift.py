@@ -14,6 +14,7 @@ from pricer.engine.state import ProductState
 from pricer.engine.summary import Gain, Gains, Interval
 
 _LIKELY_LIFT = 0.08  # a measured interval is tightest for lifts of about this size
+_SHAPE_DOUBT = 0.1  # a share of the lift, since no real curve has the model's shape
 _ENDS = np.array([0, -1.96, 1.96])
 
 
@@ -23,8 +24,9 @@ def gains(shop: ShopSales) -> Gains:
 
     def gain(products: Array, doubts: Array) -> Gain:
         ours, theirs = earned[products].sum(), would[products].sum()
-        spread = doubts[products].sum() / theirs if theirs > 0 else 0
-        ratios = (ours / theirs if theirs > 0 else 1) * np.exp(_ENDS * min(spread, 2))
+        ratio, doubt = (ours / theirs, doubts[products].sum() / theirs) if theirs > 0 else (1, 0)
+        spread = np.hypot(doubt, _SHAPE_DOUBT * (ratio - 1) / max(ratio, 1))
+        ratios = ratio * np.exp(_ENDS * min(spread, 2))
         found = Gain(*_intervals(ours, ratios, shop.products[0]))
         ours, theirs, variance = measured.of(products)
         if ours > 0 and theirs > 0:
