@@ -12,7 +12,7 @@ import numpy as np
 
 from pricer.demand.evidence import Array, CategoryPrior, Evidence
 from pricer.demand.gaussian import Gaussian, outer
-from pricer.demand.shapes import bank_for
+from pricer.demand.shapes import bank_for, shares_of
 
 _LEVEL_SALES, _LEVEL_OFFERS = 0.55, 1.0  # a gamma prior on the share who are interested at all
 _BANK_ACCURACY = 0.015  # the bank is not asked to match a sale rate more closely than this
@@ -89,16 +89,18 @@ class Fits(NamedTuple):
 
 
 def shape_fits(evidence: Evidence) -> Fits:
-    offers, sales, bank = evidence.offers, evidence.sales, bank_for(evidence.margins)
+    offers, sales = evidence.offers, evidence.sales
+    bank = bank_for(evidence.margins, tried := (offers + sales).any(axis=0))
     # Sales are taken as Poisson, so that the level drops out. Binomial counts say more than that.
     overall = (sales.sum(axis=1, keepdims=True) + 0.5) / (offers.sum(axis=1, keepdims=True) + 1)
     sharpness = 1 / (1 - np.minimum((sales + 2 * overall) / (offers + 2), 0.75))
     used = 1 / (1 + sharpness * sales * _BANK_ACCURACY**2)
-    sold = (sharpness * used * sales).astype(np.float32)
+    sold = (sharpness * used * sales)[:, tried].astype(np.float32)
     all_sold = sold.sum(axis=1, keepdims=True) + _LEVEL_SALES
-    exposure = (sharpness * used * offers).astype(np.float32) @ bank.shares + _LEVEL_OFFERS
+    exposure = np.dot((sharpness * used * offers)[:, tried].astype(np.float32), bank.shares)
+    exposure += _LEVEL_OFFERS
     levels = np.minimum(all_sold / exposure, 1)
-    fits = sold @ bank.log_shares + all_sold * np.log(levels) - levels * exposure
+    fits = np.dot(sold, bank.log_shares) + all_sold * np.log(levels) - levels * exposure
     return Fits(fits - fits.max(axis=1, keepdims=True), all_sold, exposure, used)
 
 
@@ -114,7 +116,6 @@ def _draw_from_bank(
     evidence: Evidence, rng: np.random.Generator, curves: int, leaning: Array | float
 ) -> tuple[Array, Array]:
     """Curves as (batch, curves, prices), and the share of each price's counts that they used."""
-    bank = bank_for(evidence.margins)
     fits, all_sold, exposure, used = shape_fits(evidence)
     last_in_play = -np.partition(fits, -_IN_PLAY, axis=1)[:, -_IN_PLAY, None]
     temper = _IN_PLAY_NATS / np.maximum(last_in_play, _IN_PLAY_NATS)
@@ -125,7 +126,7 @@ def _draw_from_bank(
     chosen_levels = rng.standard_gamma(all_sold * temper + 1e-3, chosen.shape) / (
         temper * np.take_along_axis(exposure, chosen, axis=1)
     )
-    drawn = bank.shares.T[chosen] * np.minimum(chosen_levels, 1)[:, :, None]
+    drawn = shares_of(chosen, evidence.margins) * np.minimum(chosen_levels, 1)[:, :, None]
     return np.minimum(drawn, 0.9999), used * temper
 
 

@@ -56,8 +56,19 @@ class _Library(NamedTuple):
         return logs
 
 
-def bank_for(margins: Array) -> Bank:
-    return _bank(_packed_places(margins))
+def bank_for(margins: Array, tried: Array) -> Bank:
+    """At the prices that have been tried, which for most products are few."""
+    width, steps = _on_grid(_packed_places(margins))
+    return _bank(width, steps[tried].tobytes())
+
+
+def shares_of(shapes: Array, margins: Array) -> Array:
+    """These shapes at every price, which is the last axis."""
+    width, steps = _on_grid(_packed_places(margins))
+    lines = np.array([_grid_line(width, int(step)).take(shapes, 1) for step in steps.tolist()])
+    at, slope = lines.transpose(1, 2, 3, 0)
+    shares: Array = np.exp(at + slope * (steps % 1), order="C")
+    return shares
 
 
 def leaning_to(list_price: float, prices: Array, margins: Array) -> Array:
@@ -86,17 +97,24 @@ def _packed_places(margins: Array) -> bytes:
 def _peaks(packed_places: bytes) -> tuple[Array, Array]:
     """The index of each shape's best price, and the share of the shapes that peak at each price."""
     places = np.frombuffer(packed_places, np.float32)
-    peaks = (_bank(packed_places).log_shares + places[:, None]).argmax(axis=0)
+    width, steps = _on_grid(packed_places)
+    peaks = (_bank(width, steps.tobytes()).log_shares + places[:, None]).argmax(axis=0)
     return peaks, np.bincount(peaks, minlength=len(places)) / SHAPES
 
 
 @lru_cache(maxsize=64)
-def _bank(packed_places: bytes) -> Bank:
-    """Read off a grid, since working the shapes out for each list costs more than its plans."""
+def _on_grid(packed_places: bytes) -> tuple[int, Array]:
+    """Which grid suits a list, and how many of its steps each price is below the top."""
     places = np.frombuffer(packed_places, np.float32)
     width = round(np.log(np.clip(-places[0], _NARROWEST, _WIDEST) / _WIDEST) / _SPAN_STEP)
-    steps = -places * np.float32(_GRID / _span(width))
-    logs = np.empty((len(places), SHAPES), np.float32)
+    return width, -places * np.float32(_GRID / _span(width))
+
+
+@lru_cache(maxsize=64)
+def _bank(width: int, packed_steps: bytes) -> Bank:
+    """Read off a grid, since working the shapes out for each list costs more than its plans."""
+    steps = np.frombuffer(packed_steps, np.float32)
+    logs = np.empty((len(steps), SHAPES), np.float32)
     for row, step in zip(logs, steps.tolist(), strict=True):
         at, slope = _grid_line(width, int(step))
         np.add(np.multiply(slope, np.float32(step % 1), out=row), at, out=row)
@@ -108,12 +126,12 @@ def _span(width: int) -> float:
 
 
 @lru_cache(maxsize=1024)
-def _grid_line(width: int, step: int) -> tuple[Array, Array]:
+def _grid_line(width: int, step: int) -> Array:
     """Each shape so many steps below the top price, and its change over the next step."""
     (library, peaks, peak_positions), span = _library(), np.float32(_span(width))
     places = np.array([[-step], [-step - 1]], np.float32) * span / _GRID
     at, below = library.log_shares(places + span * (1 - peak_positions) + peaks)
-    return at.copy(), below - at
+    return np.array([at, below - at])
 
 
 @cache
