@@ -39,7 +39,9 @@ def advise(shop: ShopSales, now: int) -> Iterator[Advice]:
     ladders, list_price = shop.listing.ladders, shop.listing.list_price
     prices, reach = ladders / list_price[:, None], shop.listing.reach / list_price[:, None]
     margin = 1 - shop.cost / list_price
-    options = Options(prices, reach, margin, sales.to_come, sales.in_turn, shop.listing.on_shelf)
+    options = Options(
+        prices, reach, margin, sales.to_come, sales.in_turn, shop.listing.on_shelf, sales.age
+    )
     chosen = choose(shop.belief, shop.members, options)
 
     rows, category = np.arange(len(ladders)), shop.members.category

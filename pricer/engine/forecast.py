@@ -19,6 +19,7 @@ class Forecast(NamedTuple):
     in_turn: Array  # before its price can change again
     is_busy: Array  # enough to learn its own curve
     began: int  # when the shop did
+    age: float  # in days, since then or since it was reset
 
 
 def forecast(shop: ShopSales, now: int) -> Forecast | None:
@@ -41,4 +42,4 @@ def forecast(shop: ShopSales, now: int) -> Forecast | None:
     is_busy = (
         to_come * np.minimum(span, 3) ** 2 >= np.where(shop.listing.on_shelf, _BUSY_ON_SHELF, _BUSY)
     ) & (sold >= 0.01 * len(sold) ** 0.5)
-    return Forecast(to_come, in_turn, is_busy, int(began.min()))
+    return Forecast(to_come, in_turn, is_busy, int(began.min()), age)

@@ -17,8 +17,8 @@ from pricer.policies.worth import Worth
 
 _GAPS = np.array([0, 0.2, 0.33, 0.5])  # as rises, to either side of the best; at least one price
 _MOST_WON_BACK = 0.85
-# The share of a turn's margin that tests may cost, and how much more in a surely mispriced shop.
-_BUDGET, _MORE_BUDGET = 0.02, 0.3
+# The share of a turn's margin that tests may cost: always, at first, and in a mispriced shop.
+_BUDGET, _FIRST_BUDGET, _MORE_BUDGET, _FIRST_DAYS = 0.003, 0.03, 0.3, 6
 _LOG_WEIGHTS = np.linspace(0, 8, 1024)
 
 
@@ -31,6 +31,7 @@ class Options(NamedTuple):
     sales_to_come: Array
     sales_in_turn: Array  # expected before its price can change again
     on_shelf: Array
+    age: float  # the shop's, in days
 
 
 class Choices(NamedTuple):
@@ -69,8 +70,9 @@ def choose(belief: Belief, members: Members, options: Options) -> Choices:
     gain = worth.of_tests(told, options.sales_in_turn, options.on_shelf, rises[:, [0, -1]].T)
     loss = profits[rows, best][:, None] - (profits[at, low] + profits[at, high]) / 2
     loss *= ((1 - diverted) * members.worth)[:, None]
-    budget = (_BUDGET + _MORE_BUDGET * (1 - belief.well_priced) ** 4) * stake.sum()
-    chosen = _within(budget, gain, loss, options.sales_to_come)
+    budget = _BUDGET + _FIRST_BUDGET / (1 + (options.age / _FIRST_DAYS) ** 2)
+    budget += _MORE_BUDGET * (1 - belief.well_priced) ** 4
+    chosen = _within(budget * stake.sum(), gain, loss, options.sales_to_come)
     return Choices(
         best,
         low[rows, chosen],

@@ -11,7 +11,7 @@ from pricer.demand.shop.days import Members
 from pricer.demand.shop.tree import Belief
 
 _PEAKEDNESS = 1.1  # a net slope that is wrong by e costs e² / (2 · this) of the margin
-_NAT = 0.006  # the share of the margin that a nat of evidence on the shop's kind is worth
+_NAT = 0.003  # the share of the margin that a nat of evidence on the shop's kind is worth
 _MISPRICED_VARIANCE = 0.15  # of the slopes in a shop that is not well priced
 _LOOK_AHEAD, _MOST_AHEAD = 0.015, 14  # information on a slope: for each sale to come, and in all
 
