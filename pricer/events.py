@@ -78,6 +78,7 @@ class NextPrice(Struct, omit_defaults=True):
     plan: list[Chance]
     ts: int
     segments: dict[str, float | None] = {}
+    changed: int = 0  # when the plan's likeliest price last did
 
 
 class PastCounts(Struct):

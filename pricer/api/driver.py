@@ -25,6 +25,7 @@ class Driver:
         self.engine, self.priors = Engine(catalog, snapshot, priors, is_stored=False), priors
         self.on_event_time, self.has_begun = False, snapshot.progress.clock > 0
         self._progress = snapshot.progress
+        self.counted = b""  # for `pricer reprice`
         self.appraisal: Appraisal | None = None  # kept while nothing changes
         quoted = (join for join in self.engine.products.joins.values() if join.state.last_id)
         self._by_number = {(join.state.last_id - 1) >> ID_BITS: join for join in quoted}

@@ -1,23 +1,32 @@
 """A `Shop` as an export of one partition."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import json
 
+from pricer.api.driver import Driver
 from pricer.catalog import Catalog, parse_catalog
 from pricer.catalog.changes import digest_of
 from pricer.demand.evidence import CategoryPrior
-from pricer.engine.priors import CategoryPriors, Learned
+from pricer.engine.priors import Learned
 from pricer.engine.regroup import regroup
 from pricer.engine.snapshot import Snapshot
-from pricer.engine.step import Engine
 from pricer.errors import InputError
 from pricer.storage.export import Controls, Export, read_export, write_export
 from pricer.storage.stored import Layout, Stored
 
 
-def write_shop(path: Path, engine: Engine, priors: CategoryPriors, on_event_time: bool) -> None:
+class Saved(NamedTuple):
+    catalog: Catalog
+    snapshot: Snapshot
+    learned: dict[str, Learned]
+    controls: Controls
+
+
+def write_shop(path: Path, driver: Driver) -> None:
+    engine, priors = driver.engine, driver.priors
     catalog, currency = engine.catalog, engine.catalog.currency
     try:
         document, digest = json.encode(catalog.document).decode(), digest_of(catalog)
@@ -30,11 +39,11 @@ def write_shop(path: Path, engine: Engine, priors: CategoryPriors, on_event_time
         for name, (offers, prior) in priors.learned.items()
     }
     layout = Layout.of(currency, 1)
-    controls = Controls(applied, [], on_event_time, learned)
+    controls = Controls(applied, [], driver.on_event_time, learned, driver.counted)
     write_export(path, Export(layout, [Stored(engine.products.snapshot())], controls))
 
 
-def read_shop(path: Path) -> tuple[Catalog, Snapshot, dict[str, Learned], bool]:
+def read_shop(path: Path) -> Saved:
     _, partitions, controls = read_export(path)
     if "document" not in controls.catalog:
         raise InputError(f"{path}: it holds no catalog.")
@@ -46,4 +55,4 @@ def read_shop(path: Path) -> tuple[Catalog, Snapshot, dict[str, Learned], bool]:
         name: Learned(offers, prior and CategoryPrior(np.frombuffer(prior[0], "<f4"), *prior[1:]))
         for name, (offers, prior) in controls.priors.items()
     }
-    return catalog, snapshots[0], learned, controls.on_event_time
+    return Saved(catalog, snapshots[0], learned, controls)

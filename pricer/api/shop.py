@@ -61,7 +61,8 @@ class Shop:
         self._driver.appraisal = None
         for name, join in self._engine.products.joins.items():
             if name not in edited.products:  # its time away is no time on the shelf
-                join.state.shelf_price = join.state.reported_at = None
+                join.state.put_on_shelf(None, "", self._engine.progress.clock)
+                join.state.reported_at = None
         self._products: dict[str, PricedProduct] = {}
         self._categories: defaultdict[str | None, list[PriceRules]] = defaultdict(list)
         for rules in filter(None, map(self._engine.rules, edited.products)):
@@ -72,22 +73,24 @@ class Shop:
         """Write everything, open quotes too, as `pricer export` does. It is all or nothing."""
         from pricer.api.files import write_shop
 
-        write_shop(Path(path), self._engine, self._driver.priors, self._driver.on_event_time)
+        write_shop(Path(path), self._driver)
 
     @classmethod
     def load(cls, path: Path | str) -> "Shop":
         """From `save`, or from `pricer export`."""
         from pricer.api.files import read_shop
 
-        catalog, snapshot, learned, on_event_time = read_shop(Path(path))
+        catalog, snapshot, learned, controls = read_shop(Path(path))
         (shop := cls.__new__(cls))._open(catalog, snapshot)
-        shop._driver.priors.learned, shop._driver.on_event_time = learned, on_event_time
+        shop._driver.priors.learned, shop._driver.on_event_time = learned, controls.on_event_time
+        shop._driver.counted = controls.counted
         return shop
 
     def prices(self, *, ts: Time | None = None) -> dict[str, float | None]:
-        """The price to show now for each product, or None if it is sold out."""
+        """The price to show now for each product and variant, or None if it is sold out."""
         now, scale = self._driver.advance_to_quote(ts), self._engine.catalog.currency.scale
         shown = {name: product._rules.show(now) for name, product in self._products.items()}
+        shown |= {variant: shown[name] for variant, name in self.catalog.items.items()}
         return {name: price and price / scale for name, price in shown.items()}
 
     def observe(
@@ -197,7 +200,10 @@ class Shop:
         self._product(product).reset()
 
     def _product(self, id: Hashable) -> PricedProduct:
-        if product := self._products.get(name := as_name(id) or ""):
+        name = as_name(id) or ""
+        if product := self._products.get(name) or self._products.get(
+            self.catalog.items.get(name, "")
+        ):
             return product
         raise InputError(f"There is no product {id!r}. {suggest(name, self._products)}")
 

@@ -1,10 +1,13 @@
-"""Loads a catalog from its TOML file, and from the CSV file of products that it may name."""
+"""Loads a catalog from its TOML file, and from the CSV file or export that it may name."""
 
 import re
 import tomllib
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from pricer.catalog import Catalog, Section, parse_catalog
+from pricer.catalog import Catalog, Section, parse_catalog, parse_currency
 from pricer.catalog.section import name, optional, table
 from pricer.errors import InputError
 
@@ -12,28 +15,21 @@ from pricer.errors import InputError
 _DECIMAL_COMMAS = re.compile(r"^[ \t]*prices *= *\[(?=[^]#]*\d,\d\d)[^]#]*\d,\s+\d", re.MULTILINE)
 
 
-def load_catalog(file: Path | str) -> Catalog:
+# Given a product and the price in its export, its list price.
+ListPrices = Callable[[str, int], int]
+
+
+def as_exported(name: str, price: int) -> int:
+    return price
+
+
+def load_catalog(
+    file: Path | str, earlier: Callable[[], ListPrices] | None = None, on_shelf: bool = False
+) -> Catalog:
+    """`earlier` is called only for an export. `on_shelf` changes prices daily, if not told."""
     path = Path(file)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        if doubtful := _DECIMAL_COMMAS.search(text):
-            raise InputError(
-                f"line {text.count(chr(10), 0, doubtful.start()) + 1}: prices: a comma may be "
-                "inside a number. Write 1299.50, and put a space after each comma between prices."
-            )
-        document = tomllib.loads(text)
-        places: dict[str, str] = {}
-        top = Section(document, "")
-        if listing := top.get("products_file", optional(name)):
-            from pricer.logs.products import read_products
-
-            rows, places = read_products(path.parent / listing)
-            # The TOML file can add to a row, or overrule it.
-            own = Section(top.get("products", table, {}), "products.")
-            document["products"] = rows | {
-                key: {**rows.get(key, {}), **own.get(key, table)} for key in own.values
-            }
-        return parse_catalog(document, places)
+        return catalog_from(path.read_text(encoding="utf-8-sig"), path.parent, earlier, on_shelf)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -42,3 +38,60 @@ def load_catalog(file: Path | str) -> Catalog:
         raise InputError(f"{path}: not valid TOML: {error}.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def catalog_from(
+    text: str, folder: Path, earlier: Callable[[], ListPrices] | None = None, on_shelf: bool = False
+) -> Catalog:
+    if doubtful := _DECIMAL_COMMAS.search(text):
+        raise InputError(
+            f"line {text.count(chr(10), 0, doubtful.start()) + 1}: prices: a comma may be "
+            "inside a number. Write 1299.50, and put a space after each comma between prices."
+        )
+    top = Section(document := tomllib.loads(text), "")
+    if on_shelf:
+        document["defaults"] = {"min_interval": "1d", **top.get("defaults", table, {})}
+    rows: dict[str, dict[str, Any]] = {}
+    places: dict[str, str] = {}
+    left_out: list[str] = []
+    if listing := top.get("products_file", optional(name)):
+        from pricer.logs.products import read_products
+
+        rows, places = read_products(folder / listing)
+    if "export" in document:
+        if listing:
+            raise top.refuse("export", "give it or `products_file`, not both.")
+        rows, left_out = _exported(top, folder, earlier() if earlier else as_exported)
+    if rows:
+        # The TOML file can add to a row, or overrule it.
+        own = Section(top.get("products", table, {}), "products.")
+        for key in own.values:
+            settings = {**rows.get(key, {}), **own.get(key, table)}
+            if key in rows or listing or "list_price" in settings:
+                rows[key] = settings
+            else:
+                left_out.append(f"[products.{key}] is left out: the export has no such product.")
+        document["products"] = rows
+    return replace(parse_catalog(document, places), left_out=left_out)
+
+
+def _exported(
+    top: Section, folder: Path, list_prices: ListPrices
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    from pricer.logs.exports import products_of, read_export
+
+    given = Section(top.get("export", table), "export.").allow(("file", "columns", "decimal"))
+    named = Section(given.get("columns", table, {}), "export.columns.")
+    mapping, decimal = (
+        {key: named.get(key, name) for key in named.values},
+        given.values.get("decimal"),
+    )
+    if decimal not in (None, ".", ","):
+        raise given.refuse("decimal", 'write "." or ",".')
+    export = read_export(folder / given.get("file", name), mapping, decimal)
+    currency = parse_currency(top)
+    if export.currency not in (None, currency.code):
+        raise top.refuse(
+            "currency", f"it is {currency.code}, but the export is in {export.currency}."
+        )
+    return products_of(export, currency, list_prices), export.left_out

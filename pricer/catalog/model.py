@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ class Product:
     currency: Currency
     prices: tuple[int, ...]  # ascending, and only those within the guardrails
     list_price: int | None
-    cost: int
+    cost: int  # the price at which a sale earns nothing, after any tax and fees
     policy: Policy  # with any limits on price changes
     window: int
     remember: int
@@ -34,6 +34,9 @@ class Product:
     segments: tuple[str, ...]
     category: str | None
     day: int = DAY  # the catalog's
+    cut: float = 0  # the share of each price that goes in tax and fees
+    variants: tuple[str, ...] = ()
+    hold: str | None = None  # why it stays at its list price
 
     @property
     def limits(self) -> ChangeLimits | None:
@@ -60,7 +63,9 @@ class Product:
     @property
     def fallback(self) -> int:
         """The price to show when no worker answers."""
-        return self.list_price or self.prices[len(self.prices) // 2]
+        if self.list_price:
+            return min(max(self.list_price, self.prices[0]), self.prices[-1])
+        return self.prices[len(self.prices) // 2]
 
     def within(self, floor: float | None, ceiling: float | None) -> tuple[int, ...]:
         """The prices inside a request's own limits, which are in major units."""
@@ -76,3 +81,5 @@ class Catalog:
     seed: int
     products: dict[str, Product]
     document: Mapping[str, Any] = field(default_factory=dict)  # what it was parsed from
+    items: dict[str, str] = field(default_factory=dict)  # the product of each variant
+    left_out: Sequence[str] = ()  # the rows of its export that could not be used, and why

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pricer.catalog.guardrails import break_even, least_price, within_bounds, within_guardrails
 from pricer.catalog.model import MAX_SEGMENTS, Catalog, Product
 from pricer.catalog.prices import read_prices
-from pricer.catalog.section import Section, flag, name, number, optional, share, table, whole
+from pricer.catalog.section import Section, name, number, optional, share, table, whole
 from pricer.errors import InputError
 from pricer.money import Currency
 from pricer.policies import make_policy
@@ -18,13 +19,19 @@ from pricer.times import DAY, duration, instant
 
 CHANGE_LIMITS = ("max_changes", "min_interval", "max_step", "change_cost")
 SETTINGS = (
-    *("prices", "list_price", "cost", "min_margin", "never_above_list"),
+    *("prices", "list_price", "cost", "list_margin", "tax", "fee", "fee_share"),
+    *("min_margin", "never_above_list", "floor", "ceiling", "hold", "variants"),
     *("policy", "options", "horizon", "holdout"),
     *("window", "remember", "refund_window", "sticky", "stale_after"),
     *("stock", "season", "season_end", "segments", "category"),
     *CHANGE_LIMITS,
 )
-_TOP_LEVEL = ("currency", "decimals", "seed", "day", "defaults", "products", "products_file")
+_FILES = ("products_file", "export")
+_TOP_LEVEL = ("currency", "decimals", "seed", "day", "defaults", "products", *_FILES)
+_MOST_ERRORS = 50
+# Whatever a held product would otherwise take from the defaults.
+_HELD = {"policy": "fixed", "options": {}, "holdout": 0, "segments": ()}
+_HELD |= dict.fromkeys(("season", "season_end", *CHANGE_LIMITS))
 
 
 def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None = None) -> Catalog:
@@ -37,14 +44,57 @@ def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None 
         raise InputError("products: there are none. Add [products.NAME] with prices = [9, 12, 15].")
     products: dict[str, Product] = {}
     alike: dict[str, Product] = {}  # a large catalog repeats its settings
+    errors: dict[str, None] = {}
     for key in listed.values:
         values = listed.get(key, lambda value, key=key: table(name(key) and value))  # type: ignore[misc]
         if twin := alike.get(written := repr(values)):
             products[key] = replace(twin, name=key)
-        else:
-            settings = Section(values, (places or {}).get(key, f"products.{key}."), defaults)
-            products[key] = alike[written] = parse_product(key, settings, currency, day)
-    return Catalog(currency, top.get("seed", whole(0, 2**63), 0), products, document)
+            continue
+        settings = Section(values, (places or {}).get(key, f"products.{key}."), defaults)
+        try:
+            products[key] = alike[written] = _row(key, settings, currency, day, document)
+        except InputError as error:
+            errors[str(error)] = None
+            if len(errors) == _MOST_ERRORS:
+                break
+    if errors:
+        raise InputError("\n".join(errors))
+    seed = top.get("seed", whole(0, 2**63), 0)
+    return Catalog(currency, seed, products, document, _items(products))
+
+
+def _row(
+    key: str, settings: Section, currency: Currency, day: int, document: Mapping[str, Any]
+) -> Product:
+    """A row of a file that cannot be priced stays at its list price, so that the rest can be."""
+    own = settings.allow(SETTINGS).values
+    try:
+        product = parse_product(key, settings, currency, day)
+        if "export" in document and not (product.hold or _has_cost(settings)):
+            raise settings.refuse("cost", "there is none. Add it, or set `list_margin`.")
+    except InputError as error:
+        why = str(error).removeprefix(settings.place)
+        is_row = "list_price" in own and document.keys() & _FILES
+        if not is_row or why.startswith("defaults."):
+            raise
+        held = Section({**own, "hold": why[:256]}, settings.place, settings.below)
+        return parse_product(key, held, currency, day)
+    return product
+
+
+def _has_cost(settings: Section) -> bool:
+    return any(
+        settings.get(key, lambda value: value is not None) for key in ("cost", "list_margin")
+    )
+
+
+def _items(products: Mapping[str, Product]) -> dict[str, str]:
+    items: dict[str, str] = {}
+    for key, product in products.items():
+        for variant in product.variants:
+            if variant != key and (variant in products or items.setdefault(variant, key) != key):
+                raise InputError(f"products.{key}.variants: {variant!r} is another product's name.")
+    return items
 
 
 def parse_currency(settings: Section) -> Currency:
@@ -57,13 +107,24 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         return currency.exact(number(value))
 
     settings.allow(SETTINGS)
-    cost, list_price = settings.get("cost", amount, 0), settings.get("list_price", optional(amount))
+    list_price, hold = (
+        settings.get("list_price", optional(amount)),
+        settings.get("hold", optional(name)),
+    )
+    cost, cut = break_even(settings, amount, list_price)
+    if hold:
+        if not list_price:
+            raise settings.refuse("hold", "it needs a `list_price`. Add one.")
+        settings = Section({**settings.values, **_HELD}, settings.place, settings.below)
     limits = parse_change_limits(settings)
     policy = _policy(settings, limits, list_price and list_price / currency.scale)
-    listed = settings.get("prices", lambda prices: read_prices(prices, currency, policy))
-    prices = _within_guardrails(
-        settings, listed, cost + max(settings.get("min_margin", amount, 0), 1), list_price
-    )
+    if hold and list_price:
+        prices: tuple[int, ...] = (list_price,)
+    else:
+        listed = settings.get("prices", lambda v: read_prices(v, currency, policy, list_price))
+        least = least_price(settings, amount, cost, cut)
+        prices = within_guardrails(settings, listed, least, list_price)
+        prices = within_bounds(settings, amount, prices, least)
     product = Product(
         name=key,
         currency=currency,
@@ -83,6 +144,9 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         segments=settings.get("segments", _segments, ()),
         category=settings.get("category", optional(name)),
         day=day,
+        cut=cut,
+        variants=settings.get("variants", _variants, ()),
+        hold=hold,
     )
     settings.get("policy", lambda _: product.policy.check([p / currency.scale for p in prices]))
     _check_combination(product, policy, settings)
@@ -113,24 +177,6 @@ def _policy(settings: Section, limits: ChangeLimits | None, list_price: float | 
     }
     options = settings.get("options", table, {})
     return settings.get("policy", lambda policy: make_policy(policy, options, **passed_on), "auto")
-
-
-def _within_guardrails(
-    settings: Section, listed: list[int], floor: int, list_price: int | None
-) -> tuple[int, ...]:
-    if listed[-1] < floor:
-        raise settings.refuse(
-            "prices", "none is above the cost and `min_margin`. Add a higher one."
-        )
-    prices = [price for price in listed if price >= floor]
-    if list_price is not None and list_price not in prices:
-        why = "Add it to `prices`." if list_price >= floor else "It is below cost and `min_margin`."
-        raise settings.refuse("list_price", f"it is not a price that may be offered. {why}")
-    if not settings.get("never_above_list", flag, False):
-        return tuple(prices)
-    if list_price is None:
-        raise settings.refuse("never_above_list", "it needs a `list_price`. Add one.")
-    return tuple(price for price in prices if price <= list_price)
 
 
 def _check_combination(product: Product, policy: Policy, settings: Section) -> None:
@@ -179,6 +225,12 @@ def _not_negative(value: Any) -> float:
 def _segments(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or len(value) > MAX_SEGMENTS:
         raise InputError(f'give a list of up to {MAX_SEGMENTS} names, like ["web", "app"].')
+    return tuple(dict.fromkeys(map(name, value)))
+
+
+def _variants(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple):
+        raise InputError('give a list of names, like ["TEE-S", "TEE-M"].')
     return tuple(dict.fromkeys(map(name, value)))
 
 

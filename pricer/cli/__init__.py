@@ -15,6 +15,8 @@ from pricer.cli import (
     dead_letters,
     demo,
     gateway,
+    init,
+    prices,
     replay,
     simulate,
     status,
@@ -33,6 +35,9 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    init.init,
+    prices.reprice,
+    prices.prices,
     simulate.simulate,
     replay.replay,
     worker.worker,

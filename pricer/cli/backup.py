@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -26,14 +27,19 @@ def export(settings: Settings, file: Annotated[Path, Argument(help="The file to 
 
 @connected
 def import_(
-    settings: Settings, file: Annotated[Path, Argument(help="An export.")], replace: Replace = False
+    settings: Settings,
+    file: Annotated[Path, Argument(help="An export, or the state of `pricer reprice`.")],
+    replace: Replace = False,
+    partitions: Annotated[
+        int, Option(envvar="PRICER_PARTITIONS", min=1, max=4096, help="For a state that has none.")
+    ] = 12,
 ) -> None:
     """Load an export into Redis. If events have come since it was made, use `rebuild`."""
-    from pricer.storage.backup import import_state
+    from pricer.storage.backup import for_workers, import_state
     from pricer.storage.export import read_export
     from pricer.storage.store import open_store
 
-    exported = read_export(file)
+    exported = for_workers(read_export(file), partitions)
 
     async def job() -> None:
         async with open_store(settings) as store:
@@ -56,12 +62,13 @@ def rebuild(
     """Restore Redis from an export and the topics. Stop the workers first."""
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
+    from pricer.storage.backup import list_prices_in
     from pricer.storage.export import read_export
     from pricer.stream import rebuild
     from pricer.stream.services import open_services
 
-    products = load_catalog(catalog)
     exported = read_export(file) if file else None
+    products = load_catalog(catalog, partial(list_prices_in, exported) if exported else None)
     layout = exported.layout if exported else None
     if layout:
         layout.check(products.currency, str(file))

@@ -1,5 +1,7 @@
 import logging
+import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.catalog import Catalog
+    from pricer.catalog.file import ListPrices
 
 _MOST_LINES = 200
 
@@ -20,7 +23,8 @@ def check(settings: Settings, catalog: CatalogFile, as_json: AsJson = False) -> 
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
 
-    edited = load_catalog(catalog)
+    edited = load_catalog(catalog, partial(_list_prices, settings, must=False))
+    report_problems(edited)
     changes: list[str] | None
     try:
         changes = run(_compare(settings, edited, None))
@@ -43,7 +47,8 @@ def apply(
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
 
-    changes = run(_compare(settings, load_catalog(catalog), note))
+    report_problems(edited := load_catalog(catalog, partial(_list_prices, settings, must=True)))
+    changes = run(_compare(settings, edited, note))
     if as_json:
         views.print_json({"changes": changes})
     else:
@@ -51,18 +56,41 @@ def apply(
         print("Applied.")
 
 
-def own_catalog(settings: Settings, path: Path) -> "Catalog | None":
+def own_catalog(settings: Settings, path: Path, applies: bool = False) -> "Catalog | None":
     """None if the file cannot be loaded here but another catalog is in force: a restart goes on."""
     from pricer.catalog.file import load_catalog
 
     try:
-        return load_catalog(path)
+        return load_catalog(path, partial(_list_prices, settings, must=applies))
     except InputError as error:
         with suppress(ServiceError):
             if path.exists() and catalog_in_force(settings):
                 logging.getLogger(__name__).error("%s Going by the catalog in force.", error)
                 return None
         raise error from None
+
+
+def report_problems(catalog: "Catalog") -> None:
+    from pricer.cli.views import plain
+
+    held = (
+        f"{p.name} stays at its list price: {p.hold}" for p in catalog.products.values() if p.hold
+    )
+    for line in (*catalog.left_out, *held):
+        print(plain(line), file=sys.stderr)
+
+
+def _list_prices(settings: Settings, must: bool) -> "ListPrices":
+    """Whoever applies an export must know which of its prices are the pricer's own."""
+    from pricer.catalog.file import as_exported
+    from pricer.engine.feed import list_prices_behind
+    from pricer.stream.status import read_status
+
+    with suppress(*[] if must else [ServiceError]):
+        if catalog_in_force(settings):
+            found = run(read_status(settings, None))
+            return list_prices_behind(found.catalog, found.states)
+    return as_exported
 
 
 def catalog_in_force(settings: Settings) -> "Catalog | None":

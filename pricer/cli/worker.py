@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pricer.cli.catalogs import own_catalog
+from pricer.cli.catalogs import own_catalog, report_problems
 from pricer.cli.options import CatalogFile, Host, Port, connected, run, stop_signal
 from pricer.settings import Settings
 
@@ -26,7 +26,8 @@ def worker(
     ] = False,
 ) -> None:
     """Price the live stream. Run more workers to share the partitions."""
-    products = own_catalog(settings, catalog)
+    if products := own_catalog(settings, catalog, applies=True):
+        report_problems(products)
 
     from pricer.stream.run import run_worker
 

@@ -90,7 +90,7 @@ class Fits(NamedTuple):
 
 def shape_fits(evidence: Evidence) -> Fits:
     offers, sales = evidence.offers, evidence.sales
-    bank = bank_for(evidence.margins, tried := (offers + sales).any(axis=0))
+    bank = bank_for(evidence.margins, tried := (offers + sales).sum(axis=0) != 0)
     # Sales are taken as Poisson, so that the level drops out. Binomial counts say more than that.
     overall = (sales.sum(axis=1, keepdims=True) + 0.5) / (offers.sum(axis=1, keepdims=True) + 1)
     sharpness = 1 / (1 - np.minimum((sales + 2 * overall) / (offers + 2), 0.75))

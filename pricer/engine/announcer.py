@@ -19,9 +19,10 @@ def announce(rules: PriceRules, now: int) -> NextPrice | None:
         for name in product.segments
     }
     digest = xxh3_64_intdigest(msgpack.encode((price, reason, shares, by_segment)))
-    if digest == state.announced:
+    if digest == state.announced and state.shelf_reason:
         return None
     state.announced, scale = digest, product.currency.scale
+    state.put_on_shelf(max(shares, key=shares.__getitem__, default=None), reason, now)
     return NextPrice(
         product.name,
         price and price / scale,
@@ -30,4 +31,5 @@ def announce(rules: PriceRules, now: int) -> NextPrice | None:
         [Chance(other / scale, share) for other, share in shares.items()],
         now,
         {name: each and each / scale for name, each in by_segment.items()},
+        state.changed_at,
     )

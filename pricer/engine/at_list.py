@@ -58,7 +58,7 @@ def _up_to(shop: ShopSales, moment: int, known_at: int) -> Array:
     would, variances, variance = _at_list_prices(shop, chosen, known_at)
     weight = abs(would) + 1e-9
     recent = (
-        shop.by_product(margins_at("price", rows) * chosen),
+        shop.by_product(margins_at("price", rows) * chosen) * shop.listing.kept,
         would,
         np.sqrt(variances.clip(0))[members.category] * weight / members.total(weight),
         np.sqrt(max(variance, 0)) * weight / weight.sum(),
@@ -74,16 +74,17 @@ def _at_list_prices(shop: ShopSales, chosen: Array, known_at: int) -> tuple[Arra
     rises = [shop.rises(column) for column in ("price", "list_price")]
     ours, theirs = (each.clip(-FURTHEST, FURTHEST) for each in rises)
     margin, own = shop.members.margin[shop.product], _share_of_own_curve(shop, rises[0], seen)
+    kept = shop.listing.kept
     would, (variances, variance) = at_list(
         shop.belief_at(known_at),
         shop.days(ours - theirs, seen),
         (bent(ours, margin) - bent(theirs, margin))[seen],
-        (margins_at("list_price", rows) * (1 - own[shop.product]))[seen],
+        (margins_at("list_price", rows) * (kept * (1 - own))[shop.product])[seen],
     )
     edges = shop.product.searchsorted(np.arange(len(own) + 1))
     for at in np.flatnonzero(own).tolist():
         days = rows[its := slice(edges[at], edges[at + 1])][seen[its]]
-        draws = own[at] * _by_its_own_curve(shop.products[at], shop.states[at], days)
+        draws = kept[at] * own[at] * _by_its_own_curve(shop.products[at], shop.states[at], days)
         doubt = draws.var() + (own[at] < 1) * (np.median(draws) - would[at]) ** 2
         would[at], variance = would[at] + np.median(draws), variance + doubt
         variances[shop.members.category[at]] += doubt

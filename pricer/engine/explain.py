@@ -17,6 +17,8 @@ def explain(product: Product, summary: Summary, all_paused: bool) -> Iterator[st
         yield "It is paused: buyers get the list price, and nothing is learned."
     elif summary.pin:
         yield f"Everyone is offered {summary.pin:g}, because it is pinned there."
+    elif product.hold:
+        yield f"It is held at its list price: {product.hold}"
     elif product.holdout == 1:
         yield "This is a dry run: everyone is held out at the list price."
     elif plan:

@@ -25,6 +25,7 @@ class Listing:
         self.category, self.products = category[self.order], [given[at] for at in self.order]
         self.list_price = np.array([each.list_price for each in self.products], np.float32)
         self.cost = np.array([each.cost for each in self.products], np.float32)
+        self.kept = 1 - np.array([each.cut for each in self.products], np.float32)
         self.on_shelf = np.array([each.limits is not None for each in self.products])
         self.turns = np.array([each.turn for each in self.products])
 
@@ -52,7 +53,7 @@ class Listing:
 
 def _thinned(product: Product) -> tuple[int, ...]:
     """Closest near the list price, as the model says least about what is far from it."""
-    prices, at = product.prices, product.prices.index(product.list_price)
+    prices, at = product.prices, product.prices.index(product.fallback)
     steps = np.linspace(0, 1, _MOST_PRICES // 2 + 1) ** 1.5
     kept = np.r_[at - steps * at, at + steps * (len(prices) - 1 - at)].round().astype(int)
     return tuple(prices[index] for index in np.unique(kept))

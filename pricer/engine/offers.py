@@ -86,8 +86,9 @@ class Offers:
     ) -> StoredQuote:
         """Remember a new offer. Most quotes need no more than this."""
         state, terms = queue.state, self.state.terms
+        cost = terms.cost_at(price) if terms.cut else terms.cost
         quote = StoredQuote(
-            key, ts, None, None, price, probability, terms.cost, state.period, self.tag,
+            key, ts, None, None, price, probability, cost, state.period, self.tag,
             reason, window, window + terms.remember, 1, 1, True,
         )  # fmt: skip
         if state.cut_at == state.offered:
@@ -153,15 +154,15 @@ class Offers:
                     self.day_at(ts, price, False).views += count
         while self.runs and self.runs[0].is_over(forgotten):
             del self.runs[0]
-        self.runs.append(run := Run(model, choices, picks))
+        self.runs.append(run := Run(model, choices, picks, self.state.terms))
         queue.offers.append(run)
         self.watch(queue)
 
     def _unqueued(self, key: int, choice: Choice, ts: int, window: int) -> StoredQuote:
         (price, probability, reason), terms = choice, self.state.terms
-        keep = window + terms.remember
+        cost, keep = terms.cost_at(price), window + terms.remember
         return StoredQuote(
-            key, ts, None, None, price, probability, terms.cost, 0, self.tag, reason, window, keep
+            key, ts, None, None, price, probability, cost, 0, self.tag, reason, window, keep
         )
 
     def observe(self, price: int, counts: Arm, ts: int) -> None:

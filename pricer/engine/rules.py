@@ -90,7 +90,8 @@ class PriceRules:
     def show(self, now: int) -> int | None:
         """The price for the shelf."""
         state = self.join.state
-        state.shelf_price, _, reason = self.choose(None, now, ANYONE, None)
+        price, _, reason = self.choose(None, now, ANYONE, None)
+        state.put_on_shelf(price, reason, now)
         if reason == "pinned":
             state.shelf_pin = state.shelf_price
         if state.reported_at is None:
@@ -106,7 +107,7 @@ class PriceRules:
         midday = now - min(now - since, product.day) // 2
         in_holdout = product.holdout and self._is_held_out(None, midday, ANYONE)
         for place, (price, sales, views) in enumerate(reports):
-            held_out = bool(in_holdout) and (price == product.list_price or product.holdout == 1)
+            held_out = bool(in_holdout) and (price == product.fallback or product.holdout == 1)
             is_pinned = state.pin or price == state.shelf_pin
             exposure = (shelf_time + place) // len(reports) if views is None else views
             offers, revenue = max(exposure, sales), price * sales
@@ -116,13 +117,20 @@ class PriceRules:
                 self._progress.refit.sales_left -= sales
             if teaches and not held_out:
                 counts = Arm(offers, sales, revenue, sales, 0, sales, revenue, sales)
-                counts.cost, counts.timed = product.cost * sales, offers * (views is None)
+                counts.cost, counts.timed = (
+                    state.terms.cost_at(price) * sales,
+                    offers * (views is None),
+                )
                 self.join.observe(price, counts, since)
             else:
-                state.excluded_revenue += revenue
-                state.units_sold += sales
+                self.book(price, sales)
         state.shelf_pin = state.pin
         self.planner.note_shown(since)
+
+    def book(self, price: int, units: int) -> None:
+        """Sales that teach nothing."""
+        self.join.state.excluded_revenue += price * units
+        self.join.state.units_sold += units
 
     def _is_in_range(self, price: int) -> bool:
         """Give or take a storefront's rounding. Any other price was a promotion, not a test."""
@@ -194,5 +202,5 @@ class PriceRules:
 def terms_of(product: Product, join: OutcomeJoin) -> Terms:
     durations = product.window, product.remember, product.refund_window, product.sticky
     stock_offset = None if product.stock is None else join.state.stock_offset()
-    daily = product.list_price or 0, product.day, product.limits is not None
+    daily = product.list_price or 0, product.day, product.limits is not None, product.cut
     return Terms(product.cost, *durations, product.holdout, product.segments, stock_offset, *daily)

@@ -8,6 +8,7 @@ import numpy as np
 from pricer.demand.evidence import Array
 from pricer.engine.quote import StoredQuote
 from pricer.engine.receipts import ONE_AT_THE_QUOTE
+from pricer.engine.state import Terms
 
 OPEN, DECLINED, BOUGHT, MOVED = range(4)  # a quote that has moved is in the quote store
 
@@ -16,6 +17,7 @@ class Run:
     """Its keys count up from the model's."""
 
     __slots__ = (
+        "_terms",
         "choices",
         "has_moved",
         "keep_sales",
@@ -27,7 +29,10 @@ class Run:
         "window",
     )
 
-    def __init__(self, model: StoredQuote, choices: list[tuple[int, float]], picks: Array) -> None:
+    def __init__(
+        self, model: StoredQuote, choices: list[tuple[int, float]], picks: Array, terms: Terms
+    ) -> None:
+        self._terms = terms
         self.model, self.ts, self.window = model, model.ts, model.window
         self.choices, self.picks = choices, picks  # prices and probabilities, and which each got
         self.marks = np.zeros(len(picks), np.uint8)
@@ -39,6 +44,7 @@ class Run:
         quote = copy(self.model)
         quote.key += row
         quote.price, quote.probability = self.choices[pick]
+        quote.cost = self._terms.cost_at(quote.price)
         quote.pending, quote.opens_period = row >= self.learned, quote.opens_period and not row
         if mark:
             quote.answered, quote.unanswered = True, 0

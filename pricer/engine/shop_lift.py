@@ -69,7 +69,8 @@ class _Holdouts:
         groups = groups.ravel()  # NumPy 2.0.0 gives a column
         self._first_product = product[firsts]
         self._cells = np.zeros((3, turns.max(initial=-1) + 1, len(firsts)))
-        np.add.at(self._cells[0], (turns, groups), margins_at("price", rows))
+        earned = margins_at("price", rows) * shop.listing.kept[product]
+        np.add.at(self._cells[0], (turns, groups), earned)
         self._cells[1:, turns, groups] = chance[drawn], rows["holdout"] < 0
 
     def of(self, products: Array) -> Array:

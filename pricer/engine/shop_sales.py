@@ -44,7 +44,7 @@ class ShopSales:
         same_list = last["list_price"] == list_price[counts > 0]
         cost[counts > 0] = np.where(same_list, last["cost"] / paid, cost[counts > 0])
         margin = np.maximum(1 - cost / list_price, np.float32(LEAST_MARGIN))
-        self.members = Members(listing.category, margin, margin * list_price)
+        self.members = Members(listing.category, margin, margin * list_price * listing.kept)
 
     def rises(self, column: str) -> Array:
         ratios = self.rows[column] / self.listing.list_price[self.product]

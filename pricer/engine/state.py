@@ -10,6 +10,7 @@ from pricer.engine.quote import StoredQuote
 from pricer.times import DAY
 
 NEVER = 1 << 62
+_RECENT = 14 * DAY
 
 
 class Arm(Struct, gc=False, omit_defaults=True):
@@ -159,6 +160,13 @@ class Terms(Struct, frozen=True):
     list_price: int = 0
     day: int = DAY
     on_shelf: bool = False  # everyone sees one price
+    cut: float = 0
+
+    def cost_at(self, price: int | None) -> int:
+        """Of a unit, with the tax and fees on that price."""
+        return (
+            self.cost + round(self.cut * (price - self.cost)) if self.cut and price else self.cost
+        )
 
 
 NO_TERMS, NOTHING_BANKED = Terms(), Banked()
@@ -209,9 +217,13 @@ class ProductState(Struct, omit_defaults=True):
     learns_from: int = 0  # a time; earlier days came before a reset
     banked: Banked = NOTHING_BANKED
     advice: Advice | None = None
+    # For the feed.
+    shelf_price: int | None = None  # the last that it gave out
+    shelf_reason: str = ""
+    changed_at: int = 0
+    shown_until: dict[int, int] = {}  # the shelf's other recent prices
     # For a `Shop`.
     last_id: int = 0
-    shelf_price: int | None = None  # the last that it gave out
     shelf_pin: int | None = None  # a pinned one that the next report may be about
     reported_at: int | None = None  # what sold at shelf prices is known up to here
 
@@ -228,6 +240,13 @@ class ProductState(Struct, omit_defaults=True):
     def arm_at(self, price: int) -> Arm:
         return self.arms.get(price) or self.arms.setdefault(price, Arm())
 
+    def put_on_shelf(self, price: int | None, reason: str, now: int) -> None:
+        if price != self.shelf_price or not self.shelf_reason:
+            shown = self.shown_until | ({self.shelf_price: now} if self.shelf_price else {})
+            self.shown_until = {old: at for old, at in shown.items() if at > now - _RECENT}
+            self.changed_at = now
+        self.shelf_price, self.shelf_reason = price, reason
+
     def evidence_size(self) -> float:
         warm = sum(offers for offers, _, _ in self.warm_start.values()) if self.warm_start else 0
         return max(self.learned - self.forgot_at, 0) + warm
@@ -237,13 +256,13 @@ class ProductState(Struct, omit_defaults=True):
         offset = self.terms.stock_offset
         return self.units_sold - self.restocked if offset is None else offset
 
-    def restate(self, cost: int) -> None:
+    def restate(self, cost: int, cut: float = 0) -> None:
         """Book every unit at this cost."""
         for state in self.family():
             for arm in filter(
                 None, [*state.arms.values(), *state.forgotten.values(), state.holdout]
             ):
-                arm.cost = cost * arm.units
+                arm.cost = cost * arm.units + round(cut * (arm.revenue - cost * arm.units))
 
     def totals(self) -> Totals:
         offers = sales = revenue = cost = pending = waiting = excluded = 0

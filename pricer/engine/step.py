@@ -58,6 +58,7 @@ class Batch:
 class Outputs:
     quotes: list[Quote] = field(default_factory=list)
     prices: list[NextPrice] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)  # products whose price is withdrawn
     dead_letters: list[DeadLetter] = field(default_factory=list)
     terms: dict[int, Terms] = field(default_factory=dict)  # by the first quote made under them
 
@@ -97,6 +98,8 @@ class Engine:
         if owned is not None:
             self._owned, self._announces = owned, True
         self.unannounced = list(reversed(self._owned))
+        if self._announces:
+            self.unannounced += self.products.joins.keys() - catalog.products.keys()
 
     def step(self, batch: Batch) -> Outputs:
         progress, live = self.progress, batch.recorded is None
@@ -308,10 +311,14 @@ class Engine:
 
     def _announce(self, names: Iterable[str]) -> list[NextPrice]:
         prices = []
-        for rules in filter(None, map(self.rules, names)):
-            self.products.touched[rules.product.name] = rules.join  # it may have a new plan
-            if news := announce(rules, self.progress.clock):
-                prices.append(news)
+        for name in names:
+            join = self.products.touched[name] = self.products.join(name)  # it may get a new plan
+            if rules := self.rules(name):
+                if news := announce(rules, self.progress.clock):
+                    prices.append(news)
+            elif join.state.announced:
+                join.state.announced = 0
+                self._outputs.retired.append(name)
         return prices
 
     def _count_input(self, changed: bool, join: OutcomeJoin) -> None:

@@ -33,7 +33,9 @@ def tally(product: Product, state: ProductState) -> Summary:
         offers=totals.offers,
         sales=totals.sales,
         revenue=major(totals.revenue),
-        margin=major(totals.margin) if product.cost or totals.margin != totals.revenue else UNSET,
+        margin=major(totals.margin)
+        if product.cost or product.cut or totals.margin != totals.revenue
+        else UNSET,
         pending_offers=totals.pending_offers,
         pending_revenue=major(totals.pending_revenue),
         excluded_revenue=major(totals.excluded_revenue),
@@ -70,7 +72,8 @@ def summarise(
     parts = _parts(product, beliefs or state, prices, by_era=not advice)
     arms = [arm for each in state.family() for arm in each.arms.values()]
     offers, units = sum(arm.offers for arm in arms), sum(arm.units for arm in arms)
-    past_cost = sum(arm.cost for arm in arms) / units if units else product.cost
+    goods, kept = sum(arm.cost - product.cut * arm.revenue for arm in arms), 1 - product.cut
+    past_cost = goods / kept / units if units else product.cost
     found = estimate(
         parts,
         [row.listed for row in summary.prices],
@@ -86,7 +89,7 @@ def summarise(
 
     summary.best_fixed_revenue = over_all_offers(found.revenue)
     if summary.margin is not UNSET:
-        summary.best_fixed_margin = over_all_offers(found.reward)
+        summary.best_fixed_margin = over_all_offers(tuple(kept * each for each in found.reward))
     for row, demand, chance in zip(summary.prices, found.demand, found.chance_best, strict=True):
         row.demand, row.chance_best = Interval(*demand), chance
     if found.best is not None:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -51,7 +51,7 @@ class LogFile:
         """Counted again from the file, since a quoted cell can span lines."""
         if self.form == "Parquet":
             return f"row {row + 1}"
-        with lines_of(self.path) as lines:
+        with lines_of(self.path, "replace") as lines:
             if self.form == "JSON Lines":
                 filled = (number for number, line in enumerate(lines, 1) if line.strip())
                 return f"line {next(islice(filled, row, None))}"
@@ -72,9 +72,9 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def lines_of(path: Path) -> Iterator[Iterator[str]]:
+def lines_of(path: Path, errors: str = "strict") -> Iterator[Iterator[str]]:
     with _opened(path) as file:
-        text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+        text = io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors, newline="")
         yield iter(lambda: text.readline(_LONGEST_LINE), "")
 
 
@@ -108,8 +108,39 @@ def open_source(path: Path, mapping: Mapping[str, str]) -> LogFile:
     return LogFile(path, rows.with_row_index(LINE), header if line else names, form, line)
 
 
+def open_export(
+    path: Path, mapping: Mapping[str, str], names: Mapping[str, str]
+) -> tuple[LogFile, list[str]]:
+    """Also each row's place. Descriptions hold stray quotes and bytes, which Polars refuses."""
+    with lines_of(path, "replace") as lines:
+        top = list(islice(lines, _MOST_TITLE_LINES))
+        start = "".join(top).lstrip()
+        if start.startswith(("PAR1", "{")):
+            source = open_source(path, mapping)
+            count = source.collect(source.rows.select(pl.len())).item()
+            return source, [f"row {number + 1}" for number in range(count)]
+        if start.startswith(("PK\x03", "<")) or "\0" in start:
+            raise InputError(f"{path}: it is a workbook, XML or UTF-16. Save it as CSV in UTF-8.")
+        line, form, header = _find_header(path, top, mapping, names)
+        csv.field_size_limit(_LONGEST_LINE)
+        is_amazons = form == "\t" and "seller-sku" in top[line - 1].split(form)  # it never quotes
+        quoting = csv.QUOTE_NONE if is_amazons else csv.QUOTE_MINIMAL
+        reader = csv.reader(chain(top[line:], lines), delimiter=form, quoting=quoting, strict=True)  # type: ignore[arg-type]
+        rows, places, width = [], [f"line {line + 1}"], len(header)
+        try:
+            for cells in reader:
+                if any(cells[width:]):
+                    raise csv.Error(f"it has {len(cells)} cells under {width} headings")
+                rows.append([cell[:300] for cell in cells[:width]] + [""] * (width - len(cells)))
+                places.append(f"line {line + reader.line_num + 1}")
+        except csv.Error as error:
+            raise InputError(f"{path}: {places[-1]}: {error}. Check its quotes.") from None
+    frame = pl.DataFrame(rows, {str(number): pl.String for number in range(width)}, orient="row")
+    return LogFile(path, frame.lazy().with_row_index(LINE), header, form, line), places[:-1]
+
+
 def _find_header(
-    path: Path, top: list[str], mapping: Mapping[str, str]
+    path: Path, top: list[str], mapping: Mapping[str, str], names: Mapping[str, str] = columns.NAMES
 ) -> tuple[int, str, list[str]]:
     """The line and the separator that give the most known column names."""
     if not "".join(top).strip():
@@ -120,8 +151,12 @@ def _find_header(
         for separator in _SEPARATORS
         for cells in csv.reader([text[:100_000]], delimiter=separator)
     ]
-    best = max(tries, key=lambda found: len(columns.match(found[2], mapping)))
-    return best if columns.match(best[2], mapping) else max(tries, key=lambda found: len(found[2]))
+    best = max(tries, key=lambda found: len(columns.match(found[2], mapping, names)))
+    return (
+        best
+        if columns.match(best[2], mapping, names)
+        else max(tries, key=lambda found: len(found[2]))
+    )
 
 
 def _explain(path: Path, form: str, header_line: int, error: Exception) -> InputError:

@@ -14,7 +14,7 @@ from pricer.logs.numbers import read_numbers
 from pricer.logs.table import ANSWERS
 
 _RANGE = {"min_price": "min", "max_price": "max", "step": "step"}
-_AMOUNTS = ("list_price", "cost", "min_margin", "change_cost", *_RANGE)
+_AMOUNTS = ("list_price", "cost", "min_margin", "floor", "ceiling", "fee", "change_cost", *_RANGE)
 _COUNTS = ("stock", "horizon", "max_changes")
 _KNOWN = (*(key for key in SETTINGS if key != "options"), *_RANGE)
 
@@ -53,7 +53,8 @@ def read_products(path: Path) -> tuple[dict[str, dict[str, Any]], dict[str, str]
         settings: dict[str, Any] = {}
         for heading, key in keys.items():
             if row[heading] is not None:
-                value = row[f"\0{heading}"] if heading in numbers else _read(key, row[heading])
+                is_number = heading in numbers and not (key == "min_margin" and "%" in row[heading])
+                value = row[f"\0{heading}"] if is_number else _read(key, row[heading])
                 if value is None:
                     why = (
                         "is not a list like 9.99 14.99."
@@ -82,10 +83,12 @@ def _read(key: str, text: str) -> Any:
         if all(re.fullmatch(rf"\d+({mark}\d\d?|\.\d{{4,}})?", part) for part in parts):
             return [float(part.replace(",", ".")) for part in parts]
         return None
-    if key == "segments":
+    if key in ("segments", "variants"):
         return re.split(r"\s*[,|;]\s*", text)
     if key == "never_above_list":
         return ANSWERS.get(text.lower())
-    if key in ("holdout", "max_step") and re.fullmatch(r"\d+([.,]\d+)?", text):
+    if key in ("holdout", "max_step", "tax", "fee_share", "list_margin") and re.fullmatch(
+        r"\d+([.,]\d+)?", text
+    ):
         return float(text.replace(",", "."))
     return text

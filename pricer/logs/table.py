@@ -51,7 +51,9 @@ class Table:
         self.used: dict[str, str] = {}
         self._kinds = self.source.rows.collect_schema().dtypes()[1:]
 
-    def read(self, *roles: str, may_be_empty: tuple[str, ...] = ()) -> pl.DataFrame:
+    def read(
+        self, *roles: str, may_be_empty: tuple[str, ...] = (), may_have_no_rows: bool = False
+    ) -> pl.DataFrame:
         """Those of the roles that the file has, in time order if `time` is among them."""
         self.used = {role: self.roles[role] for role in roles if role in self.roles}
         values = {role: self._value(role) for role in self.used if role != "time"} | self._numbers()
@@ -68,7 +70,7 @@ class Table:
         if all(frame[role].has_nulls() for role in self.used):  # only then can a row be blank
             blank = pl.all_horizontal(self._empty(n) for n in range(len(self._kinds)))
             frame = frame.filter(~self.source.collect(self.source.rows.select(blank)).to_series())
-        if frame.is_empty():
+        if frame.is_empty() and not may_have_no_rows:
             raise InputError(f"{self.source.path}: there are no rows under the headings.")
         for role in self.used:
             wrong, why = self._check(role)

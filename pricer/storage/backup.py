@@ -1,14 +1,22 @@
 """Moves state between Redis and an export."""
 
+from collections import ChainMap
+from collections.abc import Callable
 from pathlib import Path
 
+from msgspec import json
 from msgspec.structs import replace as with_changes
 
+from pricer.catalog import parse_catalog
+from pricer.engine.feed import list_prices_behind
+from pricer.engine.regroup import regroup
 from pricer.errors import InputError, ServiceError
+from pricer.money import Currency
+from pricer.partitions import partition_of
 from pricer.storage.export import Controls, Export, export_file
 from pricer.storage.registry import Registry
 from pricer.storage.store import Store
-from pricer.storage.stored import Layout
+from pricer.storage.stored import Layout, Stored
 
 
 async def controls_of(store: Store) -> Controls:
@@ -25,6 +33,23 @@ async def export_state(store: Store, path: Path) -> Layout:
         for number in range(layout.partitions):
             add(await store.load(number))
     return layout
+
+
+def for_workers(export: Export, count: int) -> Export:
+    """A `Shop`'s state has read no topics, and is in one piece."""
+    layout, [first, *others], controls = export
+    if others or first.offsets or count == 1:
+        return export
+    currency = Currency(layout.currency, layout.decimals)
+    parts = regroup([first.snapshot], count, lambda name: partition_of(name, count), currency)
+    return Export(Layout.of(currency, count), list(map(Stored, parts)), controls)
+
+
+def list_prices_in(export: Export) -> Callable[[str, int], int]:
+    if not (document := export.controls.catalog.get("document")):
+        return lambda name, price: price
+    states = ChainMap(*(stored.snapshot.states for stored in export.partitions))
+    return list_prices_behind(parse_catalog(json.decode(document)), states)
 
 
 async def import_state(store: Store, export: Export, replace: bool) -> None:

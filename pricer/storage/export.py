@@ -35,6 +35,7 @@ class Controls(_Line, omit_defaults=True):
     # A `Shop`'s.
     on_event_time: bool = False
     priors: dict[str, tuple[float, tuple[bytes, float, int] | None]] = {}  # see `Learned`
+    counted: bytes = b""  # the recent orders that `pricer reprice` has seen
 
 
 class Partition(_Line):

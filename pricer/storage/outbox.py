@@ -33,7 +33,10 @@ class Outbox(Struct):
             quotes[place][2].append((NOTE, _encode(note)))
         return cls(
             quotes,
-            [(price.product.encode(), _encode(price), []) for price in outputs.prices],
+            [
+                *((price.product.encode(), _encode(price), []) for price in outputs.prices),
+                *((name.encode(), None, []) for name in outputs.retired),
+            ],
             [_dead_letter(letter) for letter in outputs.dead_letters],
         )
 

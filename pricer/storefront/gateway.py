@@ -7,13 +7,16 @@ from typing import TypeVar
 
 from aiohttp import web
 from msgspec import DecodeError, json
+from msgspec.structs import replace
 
+from pricer.engine.feed import Shelf, as_csv, feed
 from pricer.errors import InputError, ServiceError
 from pricer.events import MAX_EVENT_BYTES, Chance, NextPrice, Outcome
 from pricer.storefront.client import Storefront
 from pricer.storefront.shapes import Accepted, Ask, Page, Problem, openapi
-from pricer.times import wall_clock
+from pricer.times import time_or_ago, wall_clock
 
+_FORMS = {"csv": "text/csv", "json": "application/json"}
 _OPEN = ("/health", "/alive", "/openapi.json")
 
 T = TypeVar("T")
@@ -23,13 +26,16 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 class Gateway:
     def __init__(self, client: Storefront, token: str, deadline: float, capacity: int) -> None:
         self.client = client
-        self.prices: dict[str, bytes] = {}  # the latest on the prices topic, by product
+        # The latest on the prices topic. A product that has been retired has None.
+        self.prices: dict[str, NextPrice | None] = {}
+        self.has_read_prices = False
         self._token, self._deadline, self._room = token, deadline, capacity
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=MAX_EVENT_BYTES)
         app.router.add_post("/quotes", self._quotes)
         app.router.add_post("/outcomes", self._outcomes)
+        app.router.add_get("/prices", self._feed)
         app.router.add_get("/prices/{product:.+}", self._price)
         app.router.add_get("/openapi.json", self._describe)
         app.router.add_get("/health", self._health)
@@ -87,12 +93,43 @@ class Gateway:
         return _reply(Accepted())
 
     async def _price(self, request: web.Request) -> web.Response:
-        self._check_known(name := request.match_info["product"])
-        if name in self.prices:
-            return web.Response(body=self.prices[name], content_type="application/json")
-        product = self.client.product(name)
-        price, code = product.currency.major(product.fallback), product.currency.code
-        return _reply(NextPrice(name, price, code, "fallback", [Chance(price, 1)], wall_clock()))
+        catalog, name = self.client.catalog, request.match_info["product"]
+        self._check_known(item := catalog.items.get(name, name))
+        product, now = catalog.products[item], wall_clock()
+        if news := self.prices.get(item):
+            shelf = Shelf.announced(news, catalog.currency)
+            if shelf.within(product, now) == shelf:
+                price = shelf.price and catalog.currency.major(shelf.price)
+                return _reply(replace(news, product=name, price=price))
+        usual = shelf.within(product, now).price if news else None
+        price, code = catalog.currency.major(usual or product.fallback), catalog.currency.code
+        return _reply(NextPrice(name, price, code, "fallback", [Chance(price, 1)], now))
+
+    async def _feed(self, request: web.Request) -> web.Response:
+        if not self.has_read_prices:  # a page of list prices would undo all the others
+            raise ServiceError("The gateway has not read the prices yet. Keep those that you have.")
+        catalog, since = self.client.catalog, request.query.get("since")
+        moment = time_or_ago(since.replace(" ", "+")) if since else 0
+        wants_csv = "text/csv" in request.headers.get("Accept", "")
+        if (form := request.query.get("format", "csv" if wants_csv else "json")) not in _FORMS:
+            raise InputError("format: give csv or json.")
+
+        def shelf_of(name: str) -> Shelf | None:
+            return (
+                Shelf.announced(news, catalog.currency) if (news := self.prices.get(name)) else None
+            )
+
+        def body() -> bytes:
+            found = feed(catalog, shelf_of, wall_clock(), moment)
+            return (
+                as_csv(found.prices, catalog.currency).encode()
+                if form == "csv"
+                else json.encode(found)
+            )
+
+        return web.Response(
+            body=await asyncio.to_thread(body), content_type=_FORMS[form], charset="utf-8"
+        )
 
     async def _describe(self, request: web.Request) -> web.Response:
         return _reply(openapi())

@@ -7,9 +7,11 @@ from functools import partial
 from ipaddress import ip_address
 
 from aiohttp import web
+from msgspec import DecodeError, json
 
 from pricer.catalog import Catalog
 from pricer.errors import InputError, ServiceError
+from pricer.events import NextPrice
 from pricer.outages import OUTAGES, START_SECONDS, Outages, explain, until_first
 from pricer.partitions import partition_of
 from pricer.settings import Settings
@@ -18,6 +20,8 @@ from pricer.storage.store import open_store
 from pricer.storefront.client import Storefront
 from pricer.storefront.gateway import Gateway
 from pricer.stream import kafka
+
+_read_price = json.Decoder(NextPrice).decode
 
 log = logging.getLogger(__name__)
 
@@ -83,14 +87,20 @@ async def _read_prices(settings: Settings, gateway: Gateway) -> None:
     async with kafka.consumer(settings, auto_offset_reset="earliest") as consumer:
         partitions = await kafka.partitions_of(consumer, [settings.topics.prices], wait=30)
         consumer.assign(partitions)
-        fetch = partial(consumer.getmany, timeout_ms=1000)
+        ends, fetch = (
+            await consumer.end_offsets(partitions),
+            partial(consumer.getmany, timeout_ms=1000),
+        )
         while gateway.client.partitions <= len(partitions):
             fetched = await gateway.client.outages.retry("read prices", fetch)
             for record in (record for records in fetched.values() for record in records):
                 name = (record.key or b"").decode(errors="replace")
                 # A product's old home keeps its old prices for a while after partitions are added.
-                if record.value and partition_of(name, len(partitions)) == record.partition:
-                    gateway.prices[name] = record.value
+                if partition_of(name, len(partitions)) == record.partition:
+                    with suppress(DecodeError, UnicodeDecodeError, RecursionError):
+                        gateway.prices[name] = _read_price(record.value) if record.value else None
+            ends = {tp: end for tp, end in ends.items() if await consumer.position(tp) < end}
+            gateway.has_read_prices |= not ends
             await asyncio.sleep(0.1)  # shelf prices need not compete with quotes
 
 

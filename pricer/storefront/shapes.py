@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, json
 
+from pricer.engine.feed import Feed
 from pricer.events import Amount, Name, NextPrice, Outcome, Quote
 
 MOST_IN_A_PAGE = 100
@@ -34,9 +35,9 @@ class Problem(Struct):
 
 
 def openapi() -> dict[str, Any]:
-    kinds = Ask, Quote, Page, Outcome, Accepted, NextPrice, Problem
+    kinds = Ask, Quote, Page, Outcome, Accepted, NextPrice, Feed, Problem
     references, schemas = json.schema_components(kinds, ref_template="#/components/schemas/{name}")
-    ask, quote, page, outcome, accepted, price, problem = references
+    ask, quote, page, outcome, accepted, price, feed, problem = references
 
     def body(schema: object, description: str) -> dict[str, Any]:
         return {"description": description, "content": {"application/json": {"schema": schema}}}
@@ -69,6 +70,16 @@ def openapi() -> dict[str, Any]:
                     "Report an outcome. 200 means that Kafka has it.",
                     accepted,
                     requestBody=takes(outcome),
+                )
+            },
+            "/prices": {
+                "get": operation(
+                    "Every price, or those that changed since a time. `format` is json or csv.",
+                    feed,
+                    parameters=[
+                        {"name": name, "in": "query", "schema": {"type": "string"}}
+                        for name in ("since", "format")
+                    ],
                 )
             },
             "/prices/{product}": {

@@ -12,6 +12,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from pricer.errors import InputError, ServiceError
 from pricer.settings import Topics
 from pricer.stream.kafka import describe
+from pricer.times import DAY
 
 DEFAULT_PARTITIONS = 12
 
@@ -121,6 +122,7 @@ async def _least_replicas(admin: Any) -> int:
 def _new(topics: Topics, name: str, replicas: int) -> dict[str, str]:
     durable = {"min.insync.replicas": str(max(replicas - 1, 1))}
     if name == topics.prices:
-        return durable | {"cleanup.policy": "compact"}
+        # A gateway knows a retired product by its tombstone, and its refunds still come.
+        return durable | {"cleanup.policy": "compact", "delete.retention.ms": str(60 * DAY)}
     # The broker's own time tells how long an arrival waited, whatever the shop's clock says.
     return durable | {"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime"}

@@ -37,9 +37,9 @@ def analyse(reading: Reading, question: Question) -> Iterator[Answer]:
         product = stand_in(log.name, currency, catalog)
         in_catalog = catalog is not None and log.name in catalog.products
         if question.cost is not None:
-            product = replace(product, cost=currency.minor(question.cost))
+            product = replace(product, cost=currency.minor(question.cost), cut=0)
         if reading.kind != "pricer" or question.cost is not None:
-            log.state.restate(product.cost)
+            log.state.restate(product.cost, product.cut)
         if reading.kind == "valuations":
             if question.prices:
                 product = _with_prices(product, map(currency.minor, question.prices))

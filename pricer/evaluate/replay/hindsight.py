@@ -95,10 +95,11 @@ def _run(name: str, log: ProductLog, prices: Array, cost: float, seed: int) -> T
 def _first_run(product: Product, trace: Trace, panel: Panel) -> Summary:
     offers, sales = (counts[0].astype(int).tolist() for counts in (trace.offers[-1], trace.sales))
     arms = {
-        price: Arm(offered, sold, price * sold, sold, squares=sold, cost=product.cost * sold)
+        price: Arm(offered, sold, price * sold, sold, squares=sold)
         for price, offered, sold in zip(product.prices, offers, sales, strict=True)
     }
-    summary = summarise(product, ProductState(arms))
+    (state := ProductState(arms)).restate(product.cost, product.cut)
+    summary = summarise(product, state)
     for row, share in zip(
         summary.prices, panel.demand(trace.evidence[0].prices).tolist(), strict=True
     ):

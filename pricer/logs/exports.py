@@ -1,0 +1,207 @@
+"""A shop's own product export: Shopify's, WooCommerce's, Google's, Amazon's, or any table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from pricer.errors import InputError, suggest
+from pricer.logs import columns
+from pricer.logs.files import LogFile, open_export
+from pricer.logs.numbers import read_numbers
+from pricer.money import Currency
+
+# The earliest wins. A row that leaves its product or its category empty falls back on the next.
+NAMES = {
+    "product": "variant_sku seller_sku item_sku sku product_code article_number product_id item_id "
+    "id product item asin handle url_handle product_name name title",
+    "price": "variant_price regular_price list_price price standard_price your_price unit_price "
+    "selling_price retail_price",
+    "cost": "cost_per_item variant_cost cost cost_of_goods_sold cost_of_goods unit_cost cost_price "
+    "cogs meta_wc_cog_cost meta_alg_wc_cog_cost purchase_price",
+    "category": "categories category product_type type product_category google_product_category "
+    "department",
+    "item": "handle url_handle item_group_id parent parent_sku parent_id",
+    "floor": "floor min_price minimum_price auto_pricing_min_price minimum_seller_allowed_price",
+    "ceiling": "ceiling max_price maximum_price maximum_seller_allowed_price",
+}
+_OTHERS = {
+    "sale": "sale_price",
+    "status": "status published",
+    "gift": "gift_card",
+    "id": "id",
+    "currency": columns.NAMES["currency"],
+    **{f"option {n}": f"option{n}_value" for n in "123"},
+}
+_AMOUNTS = ("price", "cost", "floor", "ceiling", "sale")
+_OFF_SALE = ("draft", "archived", "-1")
+_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "zł": "PLN"}
+_CODE = re.compile(r"\b[A-Z]{3}(?=\s*\d|\)|$)|(?<=\d)[A-Z]{3}$|" + "|".join(_SIGNS))
+
+
+class Row(NamedTuple):
+    name: str
+    item: str  # its variants share this
+    category: str | None
+    price: float
+    cost: float | None
+    floor: float | None
+    ceiling: float | None
+    hold: str | None  # why it stays at its list price
+
+
+@dataclass
+class Export:
+    headings: dict[str, str]  # that were used, by role
+    currency: str | None  # if the file says
+    rows: dict[str, Row] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+
+def read_export(path: Path, mapping: Mapping[str, str], decimal: str | None) -> Export:
+    for role in mapping.keys() - NAMES.keys():
+        raise InputError(f"{role}: an export has no such column. {suggest(role, NAMES)}")
+    source, lines = open_export(path, mapping, NAMES)
+    headings = _headings(source, mapping)
+    cells = _cells(source, headings)
+    export = Export(
+        {role: " or ".join(names) for role, names in headings.items() if role in NAMES},
+        _currency(cells, headings["price"][0]),
+    )
+    amounts = {headings[role][0]: role for role in _AMOUNTS if role in headings}
+    numbers = read_numbers(source, {name: _text(source, name) for name in amounts}, (), decimal)
+    read = source.collect(source.rows.select(**{amounts[k]: v for k, v in numbers.items()}))
+    parents = {cell["id"]: cell["product"] for cell in cells if cell.get("id")}
+    families: dict[str, dict[str, Any]] = {}  # the first row of each item, which speaks for all
+    for cell in cells:
+        item = cell.get("item") or cell["product"] or ""
+        cell["item"] = parents.get(item[3:], item) if item.startswith("id:") else item
+        if cell["item"] not in families or cell["item"] == cell["product"]:
+            families[cell["item"]] = cell
+    sizes = pl.Series([cell["item"] for cell in cells], dtype=pl.String).value_counts().rows()
+    is_family = {item for item, size in sizes if size > 1}
+    for line, cell, amount in zip(lines, cells, read.iter_rows(named=True), strict=True):
+        family, name = families[cell["item"]], _name(cell)
+        is_heading = cell["item"] in is_family and name == cell["item"]  # or only a picture
+        if (family.get("status") or "").lower() in _OFF_SALE or not (name or cell["price"]):
+            continue
+        if not (is_heading and not cell["price"]) and (why := _add(export, cell, family, amount)):
+            export.left_out.append(f"{path.name}: {line}: {name or 'A row'} is left out: {why}")
+    if not export.rows:
+        raise InputError(f"{path}: no row can be priced. {' '.join(export.left_out[:3])}".strip())
+    return export
+
+
+def _headings(source: LogFile, mapping: Mapping[str, str]) -> dict[str, list[str]]:
+    found = {}
+    for role, names in (NAMES | _OTHERS).items():
+        wanted = [mapping[role]] if role in mapping else names.split()
+        each = (columns.match(source.header, {}, {role: columns.plain(name)}) for name in wanted)
+        claims = [claim[role] for claim in each if claim]
+        if role in mapping and not claims:
+            hint = suggest(mapping[role], source.header)
+            raise InputError(f"{source.path}: there is no column {mapping[role]!r}. {hint}")
+        if claims and role in mapping and mapping[role] in claims[0]:
+            claims = [[mapping[role]]]
+        if claims and len(claims[0]) > 1 and role in _AMOUNTS:
+            raise InputError(
+                f"{source.path}: {claims[0][0]!r} and {claims[0][1]!r} both name the {role}. "
+                f"Choose with --column {role}=NAME."
+            )
+        if claims:
+            found[role] = [
+                each[0] for each in claims[: 2 if role in ("product", "category") else 1]
+            ]
+    if lacking := [role for role in ("product", "price") if role not in found]:
+        raise InputError(
+            f"{source.path}: no column looks like the {' or the '.join(lacking)}. Name it, as in "
+            f"--column {lacking[0]}=NAME. The columns are: {', '.join(source.header)[:500]}."
+        )
+    if columns.plain(found["price"][0]) == "regular_price" and "category" in found:
+        # WooCommerce's Type is simple or variable.
+        found["category"] = [name for name in found["category"] if columns.plain(name) != "type"]
+    # Only these stand in for a missing SKU: nobody's orders go by a title.
+    found["product"][1:] = [n for n in found["product"][1:] if columns.plain(n) == "id"]
+    return {role: names for role, names in found.items() if names}
+
+
+def _text(source: LogFile, heading: str) -> pl.Expr:
+    text = pl.nth(source.header.index(heading) + 1).cast(pl.String).str.strip_chars()
+    return text.replace("", None)
+
+
+def _cells(source: LogFile, headings: dict[str, list[str]]) -> list[dict[str, Any]]:
+    cells = {r: pl.coalesce(_text(source, n) for n in names) for r, names in headings.items()}
+    # Shopify puts an apostrophe before a SKU that a spreadsheet would take for a number.
+    cells["product"] = cells["product"].str.replace(r"^'([\d=+@-])", "$1")
+    if "category" in cells and columns.plain(headings["category"][0]) == "categories":
+        cells["category"] = cells["category"].str.extract(r"^((?:\\,|[^,])+)")
+    return source.collect(source.rows.select(**cells)).to_dicts()
+
+
+def _currency(cells: list[dict[str, Any]], heading: str) -> str | None:
+    first = next((cell for cell in cells if cell["price"]), {})
+    bracketed = "".join(re.findall(r"\(.*\)", heading))
+    texts = (first.get("currency") or "").upper(), first.get("price", ""), bracketed
+    return next((_SIGNS.get(m[0], m[0]) for text in texts if (m := _CODE.search(text))), None)
+
+
+def _name(cell: dict[str, Any]) -> str:
+    options = (cell.get(f"option {n}") for n in "123")
+    parts = [cell["item"], *(each for each in options if each and each != "Default Title")]
+    return str(cell["product"] or " / ".join(parts))
+
+
+def _add(
+    export: Export, cell: dict[str, Any], family: dict[str, Any], amounts: dict[str, Any]
+) -> str | None:
+    """Returns why not, if it cannot."""
+    name, price = _name(cell), amounts["price"]
+    if not name or max(len(name), len(cell["item"]) * 2) > 256 or {*name} & {"\ufffd", "\x1f"}:
+        return "its name is missing, too long, or not UTF-8."
+    if not 0 < (price or 0) < 1e10:
+        return f"{cell['price'][:40]!r} is not a price." if cell["price"] else "it has no price."
+    hold = None
+    for role in ("cost", "floor", "ceiling"):
+        if cell.get(role) and not (amounts[role] is not None and 0 <= amounts[role] < 1e10):
+            hold, amounts[role] = f"its {role}, {cell[role][:40]!r}, is not an amount.", None
+    if 0 < (amounts.get("sale") or 0) < price:
+        hold = "it is on sale, so buyers do not see this price."
+    if (family.get("gift") or "").lower() == "true":
+        hold = "it is a gift card."
+    category = cell.get("category") or family.get("category")
+    limits = (amounts.get(role) or None for role in ("cost", "floor", "ceiling"))  # 0 is unset
+    row = Row(name, cell["item"], category and category[:256], price, *limits, hold)  # type: ignore[call-arg]
+    if (first := export.rows.setdefault(name, row)).price != price:
+        export.rows[name] = first._replace(hold="two rows give it different prices.")
+        return "an earlier row has that name."
+    return None
+
+
+def products_of(
+    export: Export, currency: Currency, list_price: Callable[[str, int], int]
+) -> dict[str, dict[str, Any]]:
+    """Their settings. The variants of an item that have one list price are one product."""
+    groups: defaultdict[tuple[str, int], list[Row]] = defaultdict(list)
+    for row in export.rows.values():
+        groups[row.item, list_price(row.name, currency.minor(row.price))].append(row)
+    products: dict[str, dict[str, Any]] = {}
+    for (item, price), rows in groups.items():
+        names = [row.name for row in rows]
+        settings: dict[str, Any] = {"list_price": currency.major(price)}
+        for key, strictest in (("cost", max), ("floor", max), ("ceiling", min)):
+            if given := [amount for row in rows if (amount := getattr(row, key))]:
+                settings[key] = currency.major(currency.minor(strictest(given)))
+        for key in ("category", "hold"):
+            if text := next(filter(None, (getattr(row, key) for row in rows)), None):
+                settings[key] = text
+        name = names[0]
+        if names[1:]:
+            is_taken = item in products or (item in export.rows and item not in names)
+            name, settings["variants"] = f"{item} / {name}"[:256] if is_taken else item, names
+        products[name] = settings
+    return products

@@ -1,0 +1,75 @@
+"""A shop's views and orders, from files of any of the usual shapes, as one table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from pricer.errors import InputError
+from pricer.logs.joined import PURCHASES, VIEWS
+from pricer.logs.table import Dialect, Table
+from pricer.money import Currency
+
+KEY = ("time", "product", "price", "order")
+_ROLES = (*KEY, "event", "bought", "offers", "sales", "quantity", "currency")
+
+
+def read_trade(
+    paths: Sequence[Path], dialect: Dialect, currency: Currency, when: int | None
+) -> pl.DataFrame:
+    """A row for each `KEY`, with `views`, `units`, and whether that price `was_shown`.
+
+    Files may overlap, so what several say of one key is counted once. `when` dates undated files.
+    """
+    rows = pl.concat(_read(Table(path, dialect), currency, when) for path in paths)
+    return rows.group_by(KEY).agg(pl.col("views", "units", "was_shown").max()).sort(KEY)
+
+
+def _read(table: Table, currency: Currency, when: int | None) -> pl.DataFrame:
+    path, has = table.source.path, table.roles.keys()
+    if "product" not in has:
+        raise InputError(f"{path}: no column names the product. Add --column product=NAME.")
+    if "time" not in has and when is None:
+        raise InputError(f"{path}: no column gives the date. Add --column time=NAME, or --day.")
+    if not has & {"event", "bought", "offers", "sales", "quantity", "order"}:
+        raise InputError(
+            f"{path}: no column says whether these are views or orders. Name one, as in "
+            "--column offers=NAME for views, or --column quantity=NAME."
+        )
+    rows = table.read(*_ROLES, may_be_empty=_ROLES[1:], may_have_no_rows=True)
+    if "currency" in has:
+        code = pl.col("currency").cast(pl.String).str.to_uppercase()
+        table.refuse(rows, code != currency.code, "currency", f"is not {currency.code}.")
+
+    def column(role: str, otherwise: object = None) -> pl.Expr:
+        return pl.col(role) if role in has else pl.lit(otherwise)
+
+    views, units = column("offers"), column("quantity") if "quantity" in has else column("sales", 0)
+    if "event" in has:
+        event = pl.col("event").cast(pl.String).str.to_lowercase().str.replace_all(r"\W+", "_")
+        is_view, sold = event.is_in(VIEWS), event.is_in(PURCHASES)
+        if len(rows) and not rows.select((is_view | sold).any()).item():
+            table.refuse(rows, ~sold, "event", "is not a view or a purchase, and no other row is.")
+        views = pl.when(is_view.any()).then(is_view)
+        units = sold * column("quantity", 1).fill_null(1)
+    elif "bought" in has:
+        views, units = pl.lit(1), pl.col("bought") * column("quantity", 1).fill_null(1)
+    elif not has & {"offers", "sales", "quantity"}:
+        units = pl.lit(1)
+    return (
+        rows.with_columns(
+            time=column("time", when).cast(pl.Int64),
+            product=pl.col("product").cast(pl.String),
+            price=(column("price").cast(pl.Float64) * currency.scale).round().cast(pl.Int64),
+            order=column("order").cast(pl.String),
+            views=views.cast(pl.Int64),
+            units=units.cast(pl.Int64),
+        )
+        .group_by(KEY)
+        .agg(
+            pl.when(pl.col("views").is_not_null().any()).then(pl.col("views").sum()).alias("views"),
+            pl.col("units").sum(),
+        )
+        # A report by price says what was on the shelf. An order says only what was paid.
+        .with_columns(was_shown=(pl.col("views") > 0).fill_null(False) | ("sales" in has))
+    )
