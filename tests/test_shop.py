@@ -301,3 +301,12 @@ def test_a_sale_counts_once_after_products_that_share_a_tag_part_and_meet_again(
     apart[home] = buy(apart[home])
     [together] = regroup(apart, 1, lambda _: 0, catalog.currency)
     assert buy(together).states[pair[home]].totals().sales == 1
+
+
+def test_a_report_may_name_a_product_that_has_just_left_the_catalog():
+    both = {"defaults": {"prices": [5]}, "products": {"tea": {}, "pot": {}}}
+    shop = Shop(both)
+    shop.apply(both | {"products": {"tea": {}}})
+    shop.observe(["tea", "pot"], [5, 5], sales=[1, 2], views=[9, 9])
+    shop.apply(both)
+    assert [each["total_revenue"] for each in shop.summary()["products"]] == [5, 10]

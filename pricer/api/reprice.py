@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -19,6 +18,7 @@ REMEMBERED_DAYS = 60  # for which a repeated order is known to be one
 _COUNTED = np.dtype([("key", "<u8"), ("time", "<i8"), ("units", "<i8")])
 _LONGEST_GAP = 31 * DAY
 _NOTES = {
+    "new": "Units that no earlier run has seen",
     "outside": "Units of products that are not in the catalog, left out",
     "free": "Units with a price of 0, or none that is known, left out",
     "old": f"Units from over {REMEMBERED_DAYS} days ago, which may have been counted, left out",
@@ -36,7 +36,7 @@ class Days:
         self._length = next(iter(shop.catalog.products.values())).day
         self.today = shop._engine.progress.clock // self._length * self._length
 
-    def learn(self, trade: pl.DataFrame, edited: Catalog) -> Iterator[str]:
+    def learn(self, trade: pl.DataFrame, edited: Catalog, when: int | None) -> Iterator[str]:
         """Every day in it is taken to be over. Gives notes on what could not be used."""
         # The days went by under the old catalog, but what was added since may have sold too.
         old = self._shop.catalog
@@ -44,30 +44,43 @@ class Days:
             products, items = edited.products | old.products, edited.items | old.items
             items = {name: item for name, item in items.items() if name not in old.products}
             self._shop.apply(replace(old, products=products, items=items))
-        trade = self._uncounted(trade).with_columns(day=pl.col("time") // self._length)
-        self._check_dates([day * self._length for day in trade["day"].unique().sort()])
+        time = pl.col("time")
+        # A shop's own day, in a log kept by another clock, straddles a midnight.
+        is_one_day = (time.max() - time.min() < self._length) & (time % self._length != 0).any()
+        moment = pl.when(is_one_day).then((time.min() + time.max()) // 2).otherwise(time)
+        trade = self._uncounted(trade.with_columns(day=moment // self._length))
+        days = {*trade["day"].unique(), *([] if when is None else [when // self._length])}
+        self._check_dates(sorted(day * self._length for day in days))
+        self._noted["new"] = int(trade["units"].sum())
         views = pl.when(pl.col("views").is_not_null().any()).then(pl.col("views").sum())
         totals = trade.group_by("day", "product", "price", maintain_order=True).agg(
             views.alias("views"), pl.col("units").sum(), pl.col("was_shown").any()
         )
-        for (day,), rows in totals.partition_by("day", as_dict=True, include_key=False).items():
-            self._learn(day * self._length, rows.rows())
+        by_day = totals.partition_by("day", as_dict=True, include_key=False)
+        for day in range(min(days, default=0), max(days, default=-1) + 1):
+            if (day,) in by_day:
+                self._learn(day * self._length, by_day[day,].rows())
+            elif totals["views"].is_null().all():  # a small shop has days with no orders
+                self._learn(day * self._length, [])
         return (f"{_NOTES[kind]}: {units:,}." for kind, units in self._noted.items() if units)
 
     def publish(self) -> None:
         states = [state for _, state in self._shop._all()]
-        before = [(state.shelf_price, state.changed_at) for state in states]
+        before = [state.changed_at for state in states]
+        for state in states:
+            state.changed_at = -1
         self._shop.prices(ts=max(self.today, self._shop._engine.progress.clock))
-        for state, (price, changed_at) in zip(states, before, strict=True):
+        for state, changed_at in zip(states, before, strict=True):
             # The day began at midnight, but the shop hears of its prices now.
-            is_new = state.shelf_price != price or not changed_at
-            state.changed_at = wall_clock() if is_new else changed_at
+            state.changed_at = changed_at if state.changed_at < 0 else wall_clock()
 
     def _check_dates(self, days: list[int]) -> None:
         """Time never goes back, so one mistyped year would end all learning."""
-        for earlier, later in pairwise(sorted({*days, self.today} - {0})):
-            if later > max(earlier + _LONGEST_GAP, wall_clock() + DAY):
-                raise InputError(f"A log has a row dated {rfc3339(later)[:10]}. Correct it.")
+        latest = self.today + _LONGEST_GAP if self.today else wall_clock() + 366 * DAY
+        for day in days:
+            if day > max(latest, wall_clock() + DAY):
+                raise InputError(f"A log has a row dated {rfc3339(day)[:10]}. Correct it.")
+            latest = max(day, self.today) + _LONGEST_GAP
 
     def _uncounted(self, trade: pl.DataFrame) -> pl.DataFrame:
         """Less the units that an earlier run counted."""
@@ -146,5 +159,5 @@ class Days:
         return sold, shown
 
     def _book(self, name: str, price: int, units: int, kind: str) -> None:
-        self._shop._products[name]._rules.book(price, units)
+        self._shop._products[name]._join.book(price, units)
         self._noted[kind] += units

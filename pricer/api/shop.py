@@ -18,6 +18,7 @@ from pricer.catalog.file import load_catalog
 from pricer.demand.evidence import Array
 from pricer.demand.sharing import MOST_MEMBERS
 from pricer.engine.appraisal import Appraisal
+from pricer.engine.join import OutcomeJoin
 from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.rules import ANYONE, PriceRules
 from pricer.engine.snapshot import Snapshot
@@ -61,8 +62,8 @@ class Shop:
         self._driver.appraisal = None
         for name, join in self._engine.products.joins.items():
             if name not in edited.products:  # its time away is no time on the shelf
-                join.state.put_on_shelf(None, "", self._engine.progress.clock)
-                join.state.reported_at = None
+                join.state.shelf_price = join.state.reported_at = None
+                join.state.shelf_reason = ""
         self._products: dict[str, PricedProduct] = {}
         self._categories: defaultdict[str | None, list[PriceRules]] = defaultdict(list)
         for rules in filter(None, map(self._engine.rules, edited.products)):
@@ -107,7 +108,7 @@ class Shop:
         With no `views`, time on the shelf stands in for them, and a product that is left out
         sold nothing at the price that `prices` last gave, unless it is one that gets quotes.
         """
-        named = [self._product(name)._rules for name in as_list("products", products)]
+        named = [self._reported(name) for name in as_list("products", products)]
         count, minor = len(named), self._engine.catalog.currency.minor
         rows = zip(
             [max(minor(price), 1) for price in as_numbers("prices", prices, count, whole=False)],
@@ -116,14 +117,20 @@ class Shop:
             strict=True,
         )
         reports: defaultdict[PriceRules, list[tuple[int, int, int | None]]] = defaultdict(list)
+        retired = []
         for rules, row in zip(named, rows, strict=True):
-            reports[rules].append(row)
+            if isinstance(rules, PriceRules):
+                reports[rules].append(row)
+            else:
+                retired.append((rules, *row[:2]))
         for product in self._products.values() if views is None else ():
             if (shown := product._state.shelf_price) and not product._state.last_id:
                 reports.setdefault(product._rules, [(shown, 0, None)])
         now = self._driver.advance(ts)
         for rules, own in reports.items():
             rules.observe(own, now)
+        for join, price, units in retired:
+            join.book(price, units)
 
     def quote_many(
         self,
@@ -206,6 +213,13 @@ class Shop:
         ):
             return product
         raise InputError(f"There is no product {id!r}. {suggest(name, self._products)}")
+
+    def _reported(self, id: Hashable) -> PriceRules | OutcomeJoin:
+        """A product that has left the catalog has no rules, but it may have sold until then."""
+        if product := self._products.get(name := as_name(id) or ""):
+            return product._rules
+        retired = name not in self.catalog.items and self._engine.products.joins.get(name)
+        return retired or self._product(id)._rules
 
     def _appraisal(self) -> Appraisal:
         self._driver.appraisal = self._driver.appraisal or Appraisal(self._all())

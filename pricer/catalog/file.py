@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pricer.catalog import Catalog, Section, parse_catalog, parse_currency
+from pricer.catalog.model import Earlier, as_exported
 from pricer.catalog.section import name, optional, table
 from pricer.errors import InputError
 
@@ -15,16 +16,8 @@ from pricer.errors import InputError
 _DECIMAL_COMMAS = re.compile(r"^[ \t]*prices *= *\[(?=[^]#]*\d,\d\d)[^]#]*\d,\s+\d", re.MULTILINE)
 
 
-# Given a product and the price in its export, its list price.
-ListPrices = Callable[[str, int], int]
-
-
-def as_exported(name: str, price: int) -> int:
-    return price
-
-
 def load_catalog(
-    file: Path | str, earlier: Callable[[], ListPrices] | None = None, on_shelf: bool = False
+    file: Path | str, earlier: Callable[[], Earlier] | None = None, on_shelf: bool = False
 ) -> Catalog:
     """`earlier` is called only for an export. `on_shelf` changes prices daily, if not told."""
     path = Path(file)
@@ -41,7 +34,7 @@ def load_catalog(
 
 
 def catalog_from(
-    text: str, folder: Path, earlier: Callable[[], ListPrices] | None = None, on_shelf: bool = False
+    text: str, folder: Path, earlier: Callable[[], Earlier] | None = None, on_shelf: bool = False
 ) -> Catalog:
     if doubtful := _DECIMAL_COMMAS.search(text):
         raise InputError(
@@ -53,7 +46,7 @@ def catalog_from(
         document["defaults"] = {"min_interval": "1d", **top.get("defaults", table, {})}
     rows: dict[str, dict[str, Any]] = {}
     places: dict[str, str] = {}
-    left_out: list[str] = []
+    notes: list[str] = []
     if listing := top.get("products_file", optional(name)):
         from pricer.logs.products import read_products
 
@@ -61,22 +54,22 @@ def catalog_from(
     if "export" in document:
         if listing:
             raise top.refuse("export", "give it or `products_file`, not both.")
-        rows, left_out = _exported(top, folder, earlier() if earlier else as_exported)
+        rows, notes = _exported(top, folder, earlier() if earlier else as_exported)
     if rows:
         # The TOML file can add to a row, or overrule it.
         own = Section(top.get("products", table, {}), "products.")
         for key in own.values:
             settings = {**rows.get(key, {}), **own.get(key, table)}
-            if key in rows or listing or "list_price" in settings:
+            if key in rows or listing or settings.keys() >= {"list_price", "cost"}:
                 rows[key] = settings
             else:
-                left_out.append(f"[products.{key}] is left out: the export has no such product.")
+                notes.append(f"[products.{key}] is left out: the export has no such product.")
         document["products"] = rows
-    return replace(parse_catalog(document, places), left_out=left_out)
+    return replace(parse_catalog(document, places), notes=notes)
 
 
 def _exported(
-    top: Section, folder: Path, list_prices: ListPrices
+    top: Section, folder: Path, earlier: Earlier
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
     from pricer.logs.exports import products_of, read_export
 
@@ -94,4 +87,4 @@ def _exported(
         raise top.refuse(
             "currency", f"it is {currency.code}, but the export is in {export.currency}."
         )
-    return products_of(export, currency, list_prices), export.left_out
+    return products_of(export, currency, earlier), export.notes

@@ -28,7 +28,7 @@ def break_even(settings: Section, amount: Amount, list_price: int | None) -> tup
 def least_price(settings: Section, amount: Amount, cost: int, cut: float) -> int:
     def read(margin: Any) -> float:
         if isinstance(margin, str):
-            return cost / max(1 - share(margin), 1e-9)
+            return cost / max(1 - share(margin) / (1 - cut), 1e-9)
         return cost + amount(margin) / (1 - cut)
 
     return max(ceil(settings.get("min_margin", read, 0) - 1e-6), cost + 1)
@@ -44,6 +44,12 @@ def within_bounds(
         raise settings.refuse("ceiling", "it is below the floor, or the cost and `min_margin`.")
     inside = tuple(price for price in prices if low <= price <= high)
     return inside or (int(min(max(prices[-1], low), high)),)
+
+
+def held_price(settings: Section, amount: Amount, list_price: int, cost: int) -> int:
+    """A ceiling that leaves no margin may be why it is held."""
+    floor, ceiling = (settings.get(key, optional(amount)) for key in ("floor", "ceiling"))
+    return max(min(list_price, ceiling if ceiling and ceiling > cost else list_price), floor or 0)
 
 
 def within_guardrails(

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,13 @@ from pricer.times import DAY
 
 MAX_PRICES = 200
 MAX_SEGMENTS = 64
+
+# From an export's row, its item and its price: the product that it was, and its list price.
+Earlier = Callable[[str, str, int], tuple[str | None, int]]
+
+
+def as_exported(name: str, item: str, price: int) -> tuple[str | None, int]:
+    return None, price
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,4 +89,4 @@ class Catalog:
     products: dict[str, Product]
     document: Mapping[str, Any] = field(default_factory=dict)  # what it was parsed from
     items: dict[str, str] = field(default_factory=dict)  # the product of each variant
-    left_out: Sequence[str] = ()  # the rows of its export that could not be used, and why
+    notes: Sequence[str] = ()  # on what its export says that was not used

@@ -5,7 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pricer.catalog.guardrails import break_even, least_price, within_bounds, within_guardrails
+from pricer.catalog.guardrails import (
+    break_even,
+    held_price,
+    least_price,
+    within_bounds,
+    within_guardrails,
+)
 from pricer.catalog.model import MAX_SEGMENTS, Catalog, Product
 from pricer.catalog.prices import read_prices
 from pricer.catalog.section import Section, name, number, optional, share, table, whole
@@ -119,7 +125,7 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
     limits = parse_change_limits(settings)
     policy = _policy(settings, limits, list_price and list_price / currency.scale)
     if hold and list_price:
-        prices: tuple[int, ...] = (list_price,)
+        prices: tuple[int, ...] = (held_price(settings, amount, list_price, cost),)
     else:
         listed = settings.get("prices", lambda v: read_prices(v, currency, policy, list_price))
         least = least_price(settings, amount, cost, cut)

@@ -62,13 +62,13 @@ def rebuild(
     """Restore Redis from an export and the topics. Stop the workers first."""
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
-    from pricer.storage.backup import list_prices_in
+    from pricer.storage.backup import earlier_in
     from pricer.storage.export import read_export
     from pricer.stream import rebuild
     from pricer.stream.services import open_services
 
     exported = read_export(file) if file else None
-    products = load_catalog(catalog, partial(list_prices_in, exported) if exported else None)
+    products = load_catalog(catalog, partial(earlier_in, exported) if exported else None)
     layout = exported.layout if exported else None
     if layout:
         layout.check(products.currency, str(file))

@@ -12,7 +12,7 @@ from pricer.settings import Settings
 
 if TYPE_CHECKING:
     from pricer.catalog import Catalog
-    from pricer.catalog.file import ListPrices
+    from pricer.catalog.model import Earlier
 
 _MOST_LINES = 200
 
@@ -23,7 +23,7 @@ def check(settings: Settings, catalog: CatalogFile, as_json: AsJson = False) -> 
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
 
-    edited = load_catalog(catalog, partial(_list_prices, settings, must=False))
+    edited = load_catalog(catalog, partial(_earlier, settings, must=False))
     report_problems(edited)
     changes: list[str] | None
     try:
@@ -47,7 +47,7 @@ def apply(
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
 
-    report_problems(edited := load_catalog(catalog, partial(_list_prices, settings, must=True)))
+    report_problems(edited := load_catalog(catalog, partial(_earlier, settings, must=True)))
     changes = run(_compare(settings, edited, note))
     if as_json:
         views.print_json({"changes": changes})
@@ -61,7 +61,7 @@ def own_catalog(settings: Settings, path: Path, applies: bool = False) -> "Catal
     from pricer.catalog.file import load_catalog
 
     try:
-        return load_catalog(path, partial(_list_prices, settings, must=applies))
+        return load_catalog(path, partial(_earlier, settings, must=applies))
     except InputError as error:
         with suppress(ServiceError):
             if path.exists() and catalog_in_force(settings):
@@ -76,20 +76,20 @@ def report_problems(catalog: "Catalog") -> None:
     held = (
         f"{p.name} stays at its list price: {p.hold}" for p in catalog.products.values() if p.hold
     )
-    for line in (*catalog.left_out, *held):
+    for line in (*catalog.notes, *held):
         print(plain(line), file=sys.stderr)
 
 
-def _list_prices(settings: Settings, must: bool) -> "ListPrices":
+def _earlier(settings: Settings, must: bool) -> "Earlier":
     """Whoever applies an export must know which of its prices are the pricer's own."""
-    from pricer.catalog.file import as_exported
-    from pricer.engine.feed import list_prices_behind
+    from pricer.catalog.model import as_exported
+    from pricer.engine.feed import as_it_was
     from pricer.stream.status import read_status
 
     with suppress(*[] if must else [ServiceError]):
         if catalog_in_force(settings):
             found = run(read_status(settings, None))
-            return list_prices_behind(found.catalog, found.states)
+            return as_it_was(found.catalog, found.states)
     return as_exported
 
 

@@ -17,7 +17,7 @@ def _dialect(
         list[str] | None,
         Option(
             help="ROLE=NAME for an unusual heading. Roles: product, price, bought, valuation, "
-            "offers, sales, refusals, quantity, probability, time, event, buyer, order."
+            "offers, sales, refusals, quantity, probability, time, event, buyer, order, status."
         ),
     ] = None,
     decimal: Annotated[

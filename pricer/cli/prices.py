@@ -36,11 +36,11 @@ def prices(
     if state:
         from pricer.api.files import read_shop
         from pricer.catalog.file import load_catalog
-        from pricer.engine.feed import list_prices_behind
+        from pricer.engine.feed import as_it_was
 
         saved = read_shop(state)
         states = saved.snapshot.states
-        products = load_catalog(catalog, lambda: list_prices_behind(saved.catalog, states))
+        products = load_catalog(catalog, lambda: as_it_was(saved.catalog, states))
     else:
         from pricer.stream.status import read_status
 
@@ -63,7 +63,8 @@ def reprice(
     from pricer.api.reprice import Days
     from pricer.api.shop import Shop
     from pricer.catalog.file import load_catalog
-    from pricer.engine.feed import list_prices_behind
+    from pricer.cli.views import plain
+    from pricer.engine.feed import as_it_was
     from pricer.logs.trade import read_trade
 
     gc.disable()  # nearly everything that it makes is needed to the end
@@ -71,20 +72,21 @@ def reprice(
     if state.exists():
         shop = Shop.load(state)
         states = {name: join.state for name, join in shop._engine.products.joins.items()}
-        edited = load_catalog(catalog, lambda: list_prices_behind(shop.catalog, states), True)
+        edited = load_catalog(catalog, lambda: as_it_was(shop.catalog, states), True)
     else:
         shop = Shop(edited := load_catalog(catalog, on_shelf=True))
     report_problems(edited)
     if dialect.round_to:
         raise InputError("--round-to: sales are booked at what was paid. Leave it out.")
-    days, notes = Days(shop), []
+    days, notes = Days(shop), list[str]()
     if logs:
-        trade = read_trade(logs, dialect, edited.currency, instant(day) if day else None)
-        notes = list(days.learn(trade, edited))
+        when = instant(day) if day else None
+        trade, notes = read_trade(logs, dialect, edited.currency, when)
+        notes += days.learn(trade, edited, when)
     shop.apply(edited)
     days.publish()
     shop.save(state)
-    print(*notes, sep="\n", end="\n" * bool(notes), file=sys.stderr)
+    print(*map(plain, notes), sep="\n", end="\n" * bool(notes), file=sys.stderr)
     _print(shop.catalog, {product.name: own for product, own in shop._all()}, moment, as_json)
 
 

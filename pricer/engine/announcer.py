@@ -18,11 +18,12 @@ def announce(rules: PriceRules, now: int) -> NextPrice | None:
         name: rules.choose(None, now, Arrival("-", "-", segment=name), None)[0]
         for name in product.segments
     }
-    digest = xxh3_64_intdigest(msgpack.encode((price, reason, shares, by_segment)))
-    if digest == state.announced and state.shelf_reason:
+    listing = product.list_price, product.variants
+    digest = xxh3_64_intdigest(msgpack.encode((price, reason, shares, by_segment, listing)))
+    if digest == state.announced:
         return None
     state.announced, scale = digest, product.currency.scale
-    state.put_on_shelf(max(shares, key=shares.__getitem__, default=None), reason, now)
+    rules.put_on_shelf(max(shares, key=shares.__getitem__, default=None), reason, now)
     return NextPrice(
         product.name,
         price and price / scale,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
+from mmap import mmap
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from pricer.engine.pages import PAGE_ROWS, Page
 from pricer.engine.quote import StoredQuote
 
 _GROWTH = 4  # each level is this many times the next, so there are few, and merges are rare
+_LEAST_MAPPED = 1 << 16  # bytes
 _LARGEST_LEVEL = 1 << 21  # merging more would hold quotes up
 
 
@@ -28,7 +30,7 @@ class _Index:
                 np.concatenate, zip(self.levels.pop(), (hashes, places), strict=True)
             )
         order = hashes.argsort(kind="stable")  # cheap on the parts that are already sorted
-        self.levels.append((hashes[order], places[order]))
+        self.levels.append((_off_the_heap(hashes, order), _off_the_heap(places, order)))
 
     def find(self, wanted: Array) -> Iterator[tuple[int, int]]:
         """Each match's position among the wanted, and its place. The newest come first."""
@@ -122,6 +124,14 @@ class Archive:
             for _, number, slot in sorted(self._due, key=lambda due: due[1])
             if (page := self._slots[slot])
         }
+
+
+def _off_the_heap(column: Array, order: Array) -> Array:
+    """Each merge would leave a hole there that no later, larger level fits."""
+    if column.nbytes < _LEAST_MAPPED:
+        small: Array = column[order]
+        return small
+    return column.take(order, out=np.frombuffer(mmap(-1, column.nbytes), column.dtype), mode="clip")
 
 
 def _short(keys: Array) -> Array:

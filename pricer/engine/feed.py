@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from pricer.catalog import Catalog, Product
+from pricer.catalog.model import Earlier
 from pricer.engine.state import ProductState
 from pricer.events import NextPrice
 from pricer.money import Currency
@@ -81,16 +82,16 @@ def as_csv(rows: Iterable[Listed], currency: Currency) -> str:
     return text.getvalue()
 
 
-def list_prices_behind(
-    catalog: Catalog, states: Mapping[str, ProductState]
-) -> Callable[[str, int], int]:
+def as_it_was(catalog: Catalog, states: Mapping[str, ProductState]) -> Earlier:
     """An export shows the prices that the pricer set. Those must not become the list prices."""
 
-    def list_price(name: str, exported: int) -> int:
-        name = catalog.items.get(name, name)
-        product, state = catalog.products.get(name), states.get(name)
-        if product and state and (exported == state.shelf_price or exported in state.shown_until):
-            return product.list_price or exported
-        return exported
+    def earlier(name: str, item: str, exported: int) -> tuple[str | None, int]:
+        was = catalog.items.get(name, name)
+        is_known = was in catalog.products
+        # A row that was missing for a while has only its own state, or its item's.
+        for key in [was] if is_known else [item, name]:
+            if (state := states.get(key)) and exported in state.shown:
+                return key, state.shelf_list_price
+        return was if is_known else None, exported
 
-    return list_price
+    return earlier

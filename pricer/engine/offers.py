@@ -179,6 +179,11 @@ class Offers:
         state.learned += counts.offers
         state.units_sold += counts.units
 
+    def book(self, price: int, units: int) -> None:
+        """Sales that were made elsewhere, and teach nothing."""
+        self.state.excluded_revenue += price * units
+        self.state.units_sold += units
+
     def day_at(self, ts: int, price: int, held_out: bool) -> Day:
         closed, row = self.state.days, daily.row_for(self.state, ts, price, held_out)
         self.new_periods |= self.state.days is not closed

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import count, repeat
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from pricer.catalog import Product
 from pricer.demand.evidence import Array, CategoryPrior
@@ -91,12 +92,23 @@ class PriceRules:
         """The price for the shelf."""
         state = self.join.state
         price, _, reason = self.choose(None, now, ANYONE, None)
-        state.put_on_shelf(price, reason, now)
+        self.put_on_shelf(price, reason, now)
         if reason == "pinned":
             state.shelf_pin = state.shelf_price
         if state.reported_at is None:
             state.reported_at = now
         return state.shelf_price
+
+    def put_on_shelf(self, price: int | None, reason: str, now: int) -> None:
+        state, product = self.join.state, self.product
+        variants = xxh3_64_intdigest(repr(product.variants).encode()) if product.variants else 0
+        if (price, variants) != (state.shelf_price, state.shelf_variants) or not state.shelf_reason:
+            state.changed_at = now
+        state.shelf_price, state.shelf_reason, state.shelf_variants = price, reason, variants
+        if product.list_price and product.list_price != state.shelf_list_price:
+            state.shelf_list_price, state.shown = product.list_price, []
+        if product.list_price and price and price not in state.shown:
+            state.shown.append(price)
 
     def observe(self, reports: Sequence[tuple[int, int, int | None]], now: int) -> None:
         """Each is a price, its sales and its views. With no views, they share the time evenly."""
@@ -123,14 +135,9 @@ class PriceRules:
                 )
                 self.join.observe(price, counts, since)
             else:
-                self.book(price, sales)
+                self.join.book(price, sales)
         state.shelf_pin = state.pin
         self.planner.note_shown(since)
-
-    def book(self, price: int, units: int) -> None:
-        """Sales that teach nothing."""
-        self.join.state.excluded_revenue += price * units
-        self.join.state.units_sold += units
 
     def _is_in_range(self, price: int) -> bool:
         """Give or take a storefront's rounding. Any other price was a promotion, not a test."""

@@ -10,7 +10,6 @@ from pricer.engine.quote import StoredQuote
 from pricer.times import DAY
 
 NEVER = 1 << 62
-_RECENT = 14 * DAY
 
 
 class Arm(Struct, gc=False, omit_defaults=True):
@@ -221,7 +220,9 @@ class ProductState(Struct, omit_defaults=True):
     shelf_price: int | None = None  # the last that it gave out
     shelf_reason: str = ""
     changed_at: int = 0
-    shown_until: dict[int, int] = {}  # the shelf's other recent prices
+    shelf_list_price: int = 0
+    shown: list[int] = []  # every shelf price under that list price
+    shelf_variants: int = 0  # a hash
     # For a `Shop`.
     last_id: int = 0
     shelf_pin: int | None = None  # a pinned one that the next report may be about
@@ -239,13 +240,6 @@ class ProductState(Struct, omit_defaults=True):
 
     def arm_at(self, price: int) -> Arm:
         return self.arms.get(price) or self.arms.setdefault(price, Arm())
-
-    def put_on_shelf(self, price: int | None, reason: str, now: int) -> None:
-        if price != self.shelf_price or not self.shelf_reason:
-            shown = self.shown_until | ({self.shelf_price: now} if self.shelf_price else {})
-            self.shown_until = {old: at for old, at in shown.items() if at > now - _RECENT}
-            self.changed_at = now
-        self.shelf_price, self.shelf_reason = price, reason
 
     def evidence_size(self) -> float:
         warm = sum(offers for offers, _, _ in self.warm_start.values()) if self.warm_start else 0

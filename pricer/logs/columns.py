@@ -16,14 +16,17 @@ NAMES = {
     "offers": "offers views visitors impressions",
     "sales": "sales purchases conversions orders",
     "refusals": "refusals",
-    "quantity": "quantity qty units units_sold lineitem_quantity",
+    "quantity": "quantity qty units units_sold lineitem_quantity quantity_purchased",
     "probability": "probability propensity prob",
-    "time": "time ts timestamp event_time datetime created_at date order_date day",
+    "time": "time ts timestamp event_time datetime created_at date order_date purchase_date day",
     "currency": "currency currency_code",
     "event": "event event_type event_name action",
-    "order": "order_id order_number transaction_id",
+    "order": "order_id order_number transaction_id amazon_order_id",
+    "status": "financial_status order_status",
     "buyer": "buyer buyer_id user_id user customer_id customer visitor_id user_session session_id",
 }
+# Shopify and the feed put an apostrophe before a name that a spreadsheet would work out.
+AS_TEXT = r"^'([\d=+@-])"
 
 
 @lru_cache(maxsize=4096)

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from pricer.catalog.model import Earlier
 from pricer.errors import InputError, suggest
 from pricer.logs import columns
 from pricer.logs.files import LogFile, open_export
@@ -19,7 +20,7 @@ from pricer.money import Currency
 NAMES = {
     "product": "variant_sku seller_sku item_sku sku product_code article_number product_id item_id "
     "id product item asin handle url_handle product_name name title",
-    "price": "variant_price regular_price list_price price standard_price your_price unit_price "
+    "price": "variant_price regular_price price list_price standard_price your_price unit_price "
     "selling_price retail_price",
     "cost": "cost_per_item variant_cost cost cost_of_goods_sold cost_of_goods unit_cost cost_price "
     "cogs meta_wc_cog_cost meta_alg_wc_cog_cost purchase_price",
@@ -39,6 +40,7 @@ _OTHERS = {
 }
 _AMOUNTS = ("price", "cost", "floor", "ceiling", "sale")
 _OFF_SALE = ("draft", "archived", "-1")
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "zł": "PLN"}
 _CODE = re.compile(r"\b[A-Z]{3}(?=\s*\d|\)|$)|(?<=\d)[A-Z]{3}$|" + "|".join(_SIGNS))
 
@@ -59,7 +61,7 @@ class Export:
     headings: dict[str, str]  # that were used, by role
     currency: str | None  # if the file says
     rows: dict[str, Row] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def read_export(path: Path, mapping: Mapping[str, str], decimal: str | None) -> Export:
@@ -87,12 +89,15 @@ def read_export(path: Path, mapping: Mapping[str, str], decimal: str | None) -> 
     for line, cell, amount in zip(lines, cells, read.iter_rows(named=True), strict=True):
         family, name = families[cell["item"]], _name(cell)
         is_heading = cell["item"] in is_family and name == cell["item"]  # or only a picture
-        if (family.get("status") or "").lower() in _OFF_SALE or not (name or cell["price"]):
+        is_off_sale = any(
+            (each.get("status") or "").lower() in _OFF_SALE for each in (cell, family)
+        )
+        if is_off_sale or not (name or cell["price"]):
             continue
         if not (is_heading and not cell["price"]) and (why := _add(export, cell, family, amount)):
-            export.left_out.append(f"{path.name}: {line}: {name or 'A row'} is left out: {why}")
+            export.notes.append(f"{path.name}: {line}: {name or 'A row'} is left out: {why}")
     if not export.rows:
-        raise InputError(f"{path}: no row can be priced. {' '.join(export.left_out[:3])}".strip())
+        raise InputError(f"{path}: no row can be priced. {' '.join(export.notes[:3])}".strip())
     return export
 
 
@@ -136,8 +141,7 @@ def _text(source: LogFile, heading: str) -> pl.Expr:
 
 def _cells(source: LogFile, headings: dict[str, list[str]]) -> list[dict[str, Any]]:
     cells = {r: pl.coalesce(_text(source, n) for n in names) for r, names in headings.items()}
-    # Shopify puts an apostrophe before a SKU that a spreadsheet would take for a number.
-    cells["product"] = cells["product"].str.replace(r"^'([\d=+@-])", "$1")
+    cells["product"] = cells["product"].str.replace(columns.AS_TEXT, "$1")
     if "category" in cells and columns.plain(headings["category"][0]) == "categories":
         cells["category"] = cells["category"].str.extract(r"^((?:\\,|[^,])+)")
     return source.collect(source.rows.select(**cells)).to_dicts()
@@ -163,6 +167,8 @@ def _add(
     name, price = _name(cell), amounts["price"]
     if not name or max(len(name), len(cell["item"]) * 2) > 256 or {*name} & {"\ufffd", "\x1f"}:
         return "its name is missing, too long, or not UTF-8."
+    if name.lower().strip(":") in _TOTALS:
+        return "it looks like a total."
     if not 0 < (price or 0) < 1e10:
         return f"{cell['price'][:40]!r} is not a price." if cell["price"] else "it has no price."
     hold = None
@@ -176,32 +182,50 @@ def _add(
     category = cell.get("category") or family.get("category")
     limits = (amounts.get(role) or None for role in ("cost", "floor", "ceiling"))  # 0 is unset
     row = Row(name, cell["item"], category and category[:256], price, *limits, hold)  # type: ignore[call-arg]
-    if (first := export.rows.setdefault(name, row)).price != price:
-        export.rows[name] = first._replace(hold="two rows give it different prices.")
+    first = export.rows.setdefault(name, row)
+    if (first.price, first.cost) != (price, row.cost):
+        export.rows[name] = first._replace(hold="two rows give it different prices or costs.")
         return "an earlier row has that name."
     return None
 
 
-def products_of(
-    export: Export, currency: Currency, list_price: Callable[[str, int], int]
-) -> dict[str, dict[str, Any]]:
+def products_of(export: Export, currency: Currency, earlier: Earlier) -> dict[str, dict[str, Any]]:
     """Their settings. The variants of an item that have one list price are one product."""
     groups: defaultdict[tuple[str, int], list[Row]] = defaultdict(list)
-    for row in export.rows.values():
-        groups[row.item, list_price(row.name, currency.minor(row.price))].append(row)
-    products: dict[str, dict[str, Any]] = {}
-    for (item, price), rows in groups.items():
-        names = [row.name for row in rows]
-        settings: dict[str, Any] = {"list_price": currency.major(price)}
-        for key, strictest in (("cost", max), ("floor", max), ("ceiling", min)):
-            if given := [amount for row in rows if (amount := getattr(row, key))]:
-                settings[key] = currency.major(currency.minor(strictest(given)))
-        for key in ("category", "hold"):
-            if text := next(filter(None, (getattr(row, key) for row in rows)), None):
-                settings[key] = text
-        name = names[0]
-        if names[1:]:
-            is_taken = item in products or (item in export.rows and item not in names)
-            name, settings["variants"] = f"{item} / {name}"[:256] if is_taken else item, names
-        products[name] = settings
-    return products
+    homes, were, ours = {}, {}, 0  # the first two by row
+    for name, row in export.rows.items():
+        were[name], price = earlier(name, row.item, exported := currency.minor(row.price))
+        if not price:
+            export.notes.append(f"{name} is left out: its price rounds to nothing.")
+            continue
+        groups[row.item, price].append(row)
+        homes[name], ours = (row.item, price), ours + (price != exported)
+    if ours:
+        export.notes.append(
+            f"Rows that show a price of the pricer's, and keep their list price: {ours:,}."
+        )
+
+    # Its evidence goes by its name, so a product keeps the one that it had.
+    names: dict[tuple[str, int], str] = {}
+    for keeps in (True, False):
+        for key, rows in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0][1])):
+            first = min(row.name for row in rows)
+            new = [key[0], f"{key[0]} / {first}"[:256]] * (len(rows) > 1) + [first]
+            for each in filter(None, [were[row.name] for row in rows] if keeps else new):
+                if key not in names and homes.setdefault(each, key) == key:
+                    names[key] = each
+    return {
+        names[key]: _settings(names[key], key[1], rows, currency) for key, rows in groups.items()
+    }
+
+
+def _settings(name: str, price: int, rows: list[Row], currency: Currency) -> dict[str, Any]:
+    settings: dict[str, Any] = {"list_price": currency.major(price)}
+    for key, strictest in (("cost", max), ("floor", max), ("ceiling", min)):
+        if given := [amount for row in rows if (amount := getattr(row, key))]:
+            settings[key] = currency.major(currency.minor(strictest(given)))
+    for key in ("category", "hold"):
+        if text := next(filter(None, (getattr(row, key) for row in rows)), None):
+            settings[key] = text
+    variants = [row.name for row in rows]
+    return settings if variants == [name] else settings | {"variants": variants}

@@ -35,6 +35,7 @@ class Dialect:
     decimal: str | None = None
     dates: str | None = None
     round_to: float | None = None
+    is_local: bool = False  # read times as the shop's clock showed them, whatever their zone
 
 
 class Table:
@@ -65,6 +66,8 @@ class Table:
         frame = self.source.collect(self.source.rows.select(LINE, **values, **empty))
         if "time" in self.used:
             column, kind = self._column("time"), self._kind("time")
+            if self._dialect.is_local and kind == pl.String:
+                column = column.str.replace(r"(:\d\d[.\d]*) ?[+-]\d\d:?\d\d\s*$", "$1")
             times = read_times(self.source, self.used["time"], column, kind, self._dialect.dates)
             frame = frame.with_columns(time=times)
         if all(frame[role].has_nulls() for role in self.used):  # only then can a row be blank
@@ -85,6 +88,10 @@ class Table:
     def refuse(self, frame: pl.DataFrame, wrong: pl.Expr, role: str, why: str) -> None:
         if (row := frame.select(pl.col(LINE).filter(wrong).min()).item()) is not None:
             raise self.source.wrong(row, self.roles[role], why)
+
+    def refuse_written(self, role: str, pattern: str, why: str) -> None:
+        found = self.source.rows.filter(self._text(role).str.contains(pattern)).select(LINE)
+        self.refuse(self.source.collect(found), pl.col(LINE) >= 0, role, why)
 
     def _position(self, role: str) -> int:
         return self.source.header.index(self.roles[role])

@@ -1,14 +1,14 @@
 """Moves state between Redis and an export."""
 
 from collections import ChainMap
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import json
 from msgspec.structs import replace as with_changes
 
 from pricer.catalog import parse_catalog
-from pricer.engine.feed import list_prices_behind
+from pricer.catalog.model import Earlier, as_exported
+from pricer.engine.feed import as_it_was
 from pricer.engine.regroup import regroup
 from pricer.errors import InputError, ServiceError
 from pricer.money import Currency
@@ -45,11 +45,11 @@ def for_workers(export: Export, count: int) -> Export:
     return Export(Layout.of(currency, count), list(map(Stored, parts)), controls)
 
 
-def list_prices_in(export: Export) -> Callable[[str, int], int]:
+def earlier_in(export: Export) -> Earlier:
     if not (document := export.controls.catalog.get("document")):
-        return lambda name, price: price
+        return as_exported
     states = ChainMap(*(stored.snapshot.states for stored in export.partitions))
-    return list_prices_behind(parse_catalog(json.decode(document)), states)
+    return as_it_was(parse_catalog(json.decode(document)), states)
 
 
 async def import_state(store: Store, export: Export, replace: bool) -> None:

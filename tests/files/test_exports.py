@@ -148,7 +148,7 @@ def test_however_it_is_saved_an_export_reads_the_same(seed, tmp_path):
     (file := tmp_path / "shop.toml").write_text('export.file = "export.csv"')
     catalog = load_catalog(file)
     assert [(name, each.list_price) for name, each in catalog.products.items()] == rows
-    assert not catalog.left_out
+    assert not catalog.notes
 
 
 def prices_of(list_price, ladder=None, **settings):

@@ -191,3 +191,49 @@ def test_the_guide_works_as_written(live):
         rows = rows_of((live.folder / name).read_text())
         assert [row["reason"] for row in rows.values()] == ["policy"] * 2
     assert Shop.load(live.folder / "shop.state").summary()["shop"]["total_revenue"] == 119.97
+
+
+def test_list_prices_and_names_outlast_typos_and_missing_rows(tmp_path):
+    def run(day, *rows):
+        (tmp_path / "export.csv").write_text("\n".join(["sku,price,cost,parent", *rows]))
+        if not day:
+            pricer("init", "export.csv", cwd=tmp_path)
+            reprice(tmp_path)
+        done = reprice(tmp_path, f"date,sku,sales\n{date(day)},S,30\n{date(day)},pot,30")[1]
+        return {k: (row["price"], row["list_price"]) for k, row in rows_of(done.stdout).items()}
+
+    shown = run(0, "S,20,9,tee", "M,20,9,tee", "pot,40,20,")
+    tee, pot = shown["S"][0], shown["pot"][0]
+    assert (tee, pot) != ("20.00", "40.00")
+    assert run(1, f"S,{tee},9,tee").keys() == {"S"}
+    assert Shop.load(tmp_path / "state").summary("tee")["sales"] == 60
+    back = run(2, f"M,{tee},9,tee", f"S,{tee},9,tee", f"pot,{pot},20,")
+    assert [listed for _, listed in back.values()] == ["20.00", "20.00", "40.00"]
+    assert run(3, "pot,400,20,")["pot"][1] == "400.00"
+    assert run(4, "pot,40,20,")["pot"][1] == "40.00"
+
+
+@pytest.mark.parametrize(
+    "logs",
+    [
+        [
+            "Name,Financial Status,Created at,Lineitem quantity,Lineitem price,Lineitem sku\n"
+            "#1,paid,DAY 23:30:00 -0400,5,21.99,p1\n#2,voided,DAY 09:00:00 -0400,1,22.99,p2\n"
+            "#2,,DAY 09:00:00 -0400,50,21.99,p1\n"
+        ],
+        [
+            "amazon-order-id\tpurchase-date\tsku\tquantity-purchased\titem-price\n"
+            "1\tDAYT08:00:00+00:00\tp1\t5\t109.95\n"
+        ],
+        ["Order Number,Order Status,Order Date,SKU,Quantity,Item Cost\n1,Completed,DAY,p1,5,21.99"],
+        ["date,sku,views,purchases\nDAY,p1,90,5", "date,sku,price,quantity\nDAY,p1,21.99,5"],
+        ["time,sku,quantity\nDAYT05:00:00Z,p1,2\nNEXTT02:00:00Z,p1,3"],
+    ],
+    ids=["shopify", "amazon", "woocommerce", "with a traffic report", "a local day in UTC"],
+)
+def test_real_order_files_teach_the_same_day(folder, logs):
+    reprice(folder)
+    reprice(folder, *(log.replace("DAY", date(0)).replace("NEXT", date(1)) for log in logs))
+    shop = Shop.load(folder / "state")
+    assert (shop.summary("p1")["revenue"], revenue(folder)) == (109.95, 109.95)
+    assert shop._engine.progress.clock == START + DAY
