@@ -30,7 +30,8 @@ def write_shop(path: Path, driver: Driver) -> None:
     catalog, currency = engine.catalog, engine.catalog.currency
     try:
         document, digest = json.encode(catalog.document).decode(), digest_of(catalog)
-        parse_catalog(json.decode(document))  # before a good file is replaced
+        if (saved := json.decode(document)) != catalog.document:
+            parse_catalog(saved)  # before a good file is replaced
     except (TypeError, InputError) as error:
         raise InputError(f"The catalog cannot be saved. Use plain values: {error}") from None
     applied = {"digest": digest, "document": document, f"seen {digest}": "1"}

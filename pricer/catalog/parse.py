@@ -24,12 +24,15 @@ from pricer.policies.shelf import ChangeLimits, Shelved
 from pricer.times import DAY, duration, instant
 
 CHANGE_LIMITS = ("max_changes", "min_interval", "max_step", "change_cost")
+_RULES = (
+    *("window", "remember", "refund_window", "sticky", "stale_after", "holdout"),
+    *("stock", "season", "season_end", "segments"),
+)
 SETTINGS = (
     *("prices", "list_price", "cost", "list_margin", "tax", "fee", "fee_share"),
     *("min_margin", "never_above_list", "floor", "ceiling", "hold", "variants"),
-    *("policy", "options", "horizon", "holdout"),
-    *("window", "remember", "refund_window", "sticky", "stale_after"),
-    *("stock", "season", "season_end", "segments", "category"),
+    *("policy", "options", "horizon", "category"),
+    *_RULES,
     *CHANGE_LIMITS,
 )
 _FILES = ("products_file", "export")
@@ -122,7 +125,7 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         if not list_price:
             raise settings.refuse("hold", "it needs a `list_price`. Add one.")
         settings = Section({**settings.values, **_HELD}, settings.place, settings.below)
-    limits = parse_change_limits(settings)
+    limits = settings.shared(CHANGE_LIMITS, parse_change_limits)
     policy = _policy(settings, limits, list_price and list_price / currency.scale)
     if hold and list_price:
         prices: tuple[int, ...] = (held_price(settings, amount, list_price, cost),)
@@ -138,16 +141,7 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         list_price=list_price,
         cost=cost,
         policy=Shelved(policy, limits) if limits else policy,
-        window=settings.get("window", _positive_duration, "30m"),
-        remember=settings.get("remember", duration, "7d"),
-        refund_window=settings.get("refund_window", duration, "45d"),
-        sticky=settings.get("sticky", duration, "24h"),
-        stale_after=settings.get("stale_after", _positive_duration, "30s"),
-        holdout=settings.get("holdout", share, 0),
-        stock=settings.get("stock", optional(whole(0, 10**12))),
-        season=settings.get("season", optional(_positive_duration)),
-        season_end=settings.get("season_end", optional(instant)),
-        segments=settings.get("segments", _segments, ()),
+        **settings.shared(_RULES, _rules),
         category=settings.get("category", optional(name)),
         day=day,
         cut=cut,
@@ -157,6 +151,21 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
     settings.get("policy", lambda _: product.policy.check([p / currency.scale for p in prices]))
     _check_combination(product, policy, settings)
     return product
+
+
+def _rules(settings: Section) -> dict[str, Any]:
+    return {
+        "window": settings.get("window", _positive_duration, "30m"),
+        "remember": settings.get("remember", duration, "7d"),
+        "refund_window": settings.get("refund_window", duration, "45d"),
+        "sticky": settings.get("sticky", duration, "24h"),
+        "stale_after": settings.get("stale_after", _positive_duration, "30s"),
+        "holdout": settings.get("holdout", share, 0),
+        "stock": settings.get("stock", optional(whole(0, 10**12))),
+        "season": settings.get("season", optional(_positive_duration)),
+        "season_end": settings.get("season_end", optional(instant)),
+        "segments": settings.get("segments", _segments, ()),
+    }
 
 
 def parse_change_limits(settings: Section) -> ChangeLimits | None:

@@ -15,6 +15,7 @@ class Section:
         self, values: Mapping[str, Any], place: str, below: "Section | None" = None
     ) -> None:
         self.values, self.place, self.below = values, place, below
+        self._shared: dict[Callable[[Section], Any], Any] = {}
 
     def allow(self, known: Collection[str]) -> "Section":
         for key in self.values:
@@ -29,6 +30,15 @@ class Section:
             return read(table.values.get(key, default))
         except InputError as error:
             raise InputError(f"{table.place}{key}: {error}") from None
+
+    def shared(self, keys: Collection[str], read: Callable[["Section"], T]) -> T:
+        """`read` looks at these keys alone, so it runs once for all that inherit them."""
+        if self.below is None or not self.values.keys().isdisjoint(keys):
+            return read(self)
+        if read not in self.below._shared:
+            self.below._shared[read] = read(self)
+        found: T = self.below._shared[read]
+        return found
 
     def refuse(self, key: str, why: str) -> InputError:
         return InputError(f"{self.place}{key}: {why}")
