@@ -10,9 +10,8 @@ import numpy as np
 
 from pricer.catalog import Catalog, Product
 from pricer.demand.evidence import Array
-from pricer.engine.following import advice_for
 from pricer.engine.join import OutcomeJoin
-from pricer.engine.state import ProductState, Totals
+from pricer.engine.state import Advice, ProductState, Totals
 from pricer.engine.summarise import summarise
 from pricer.engine.summary import Summary
 
@@ -57,6 +56,8 @@ class Scoreboard:
         self._unestimated: dict[tuple[int, str], None] = {}
         self._named_due: dict[tuple[int, str], None] = {}
         self._named: set[str] = set()
+        self._advice: dict[str, Advice | None] = {}
+        self.is_fit_due = False  # the shop's model trails the counts
         self.use(catalog)
 
     def use(self, catalog: Catalog) -> None:
@@ -82,7 +83,18 @@ class Scoreboard:
 
     @property
     def estimates_due(self) -> int:
-        return len(self._uncounted) + len(self._unestimated) + len(self._named_due)
+        return self.is_fit_due + sum(
+            map(len, (self._uncounted, self._unestimated, self._named_due))
+        )
+
+    def appraise(self, partition: int, name: str, advice: Advice | None) -> None:
+        """What the shop's model now says of it."""
+        if advice != self._advice.get(name):
+            self._advice[name], sheet = advice, self.sheets.get(partition)
+            if name in self._named:
+                self._named_due[partition, name] = None
+            elif sheet and name in sheet.rows and sheet.rows[name].totals.offers:
+                self._unestimated[partition, name] = None
 
     def open(self, partition: int, joins: Mapping[str, OutcomeJoin]) -> None:
         """Counts everything at once, so that a takeover never shows as a dip."""
@@ -149,7 +161,7 @@ class Scoreboard:
 
     def _estimate(self, partition: int, name: str, state: ProductState) -> None:
         product, sheet = self.catalog.products[name], self.sheets[partition]
-        summary = summarise(product, state, advice_for(product, state))
+        summary = summarise(product, state, self._advice.get(name))
         row = sheet.rows.setdefault(name, _Row())
         row.settings = product
         if name in self._named:

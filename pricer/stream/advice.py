@@ -23,9 +23,10 @@ _AT_ONCE = 200  # products, between quotes
 _REST = 30  # times as long as the work took
 _SWITCH_SECONDS = 2e-5  # a batch has to get the GIL back from the fit hundreds of times
 _GROWTH = 0.05  # in the sales, that is worth a new fit
-_LOOK_SECONDS, _STALE_SECONDS = 0.1, 60
+_LOOK_SECONDS, _TRAILING_SECONDS, _STALE_SECONDS = 0.1, 5, 60
 
 Item = TypeVar("Item")
+News = tuple[Product, Advice | None, Advice | None, Banked | None]  # for plans, then for metrics
 
 
 async def keep_advising(context: Context, owned: Mapping[int, Partition]) -> None:
@@ -33,27 +34,30 @@ async def keep_advising(context: Context, owned: Mapping[int, Partition]) -> Non
     sold, patience, today = 0.0, 0.0, 0
     while True:
         assortment, numbers, began = context.assortment, set(owned), time.monotonic()
-        sales_before, day = _sales(owned), assortment.day
+        (inputs, sales), day, board = _heard(owned), assortment.day, context.metrics.scoreboard
         last_day, today, earlier = today, wall_clock() // day, sold
-        if owned and any(assortment.listed):
+        if has_work := bool(owned and any(assortment.listed)):
             sold = await _advise(context, owned, today != last_day)
         else:
             context.metrics.gains = Gains()
         # Other workers' sales show only when it looks.
         patience = 1 if sold > earlier * (1 + _GROWTH) else min(2 * patience + 1, _STALE_SECONDS)
-        rested = time.monotonic() + _REST * (time.monotonic() - began)
+        rest = _REST * (time.monotonic() - began)
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
-            grown = _sales(owned) - sales_before
-            is_stale = grown > sold * _GROWTH or time.monotonic() > began + patience
+            (heard, sales_now), waited = _heard(owned), time.monotonic() - began
+            board.is_fit_due = has_work and heard != inputs
+            is_stale = sales_now - sales > sold * _GROWTH or waited > patience
+            is_stale |= board.is_fit_due and waited > _TRAILING_SECONDS
             is_new = context.assortment is not assortment or not owned.keys() <= numbers
-            if is_new or wall_clock() // day != today or (is_stale and time.monotonic() > rested):
+            await asyncio.sleep(_LOOK_SECONDS)
+            if is_new or wall_clock() // day != today or (is_stale and waited > rest):
                 break
 
 
-def _sales(owned: Mapping[int, Partition]) -> int:
-    """From no particular start."""
-    return -sum(partition.engine.progress.refit.sales_left for partition in owned.values())
+def _heard(owned: Mapping[int, Partition]) -> tuple[int, int]:
+    """Inputs and sales, from no particular start."""
+    each = [partition.engine.progress for partition in owned.values()]
+    return sum(p.inputs.applied for p in each), -sum(p.refit.sales_left for p in each)
 
 
 async def _advise(context: Context, owned: Mapping[int, Partition], is_new_day: bool) -> float:
@@ -66,12 +70,12 @@ async def _advise(context: Context, owned: Mapping[int, Partition], is_new_day: 
             states |= await services.outages.retry("read the shop's sales", read)
     now = await services.outages.retry("trust the clock", services.clock.now)
 
-    def fit() -> tuple[Iterator[tuple[Product, Advice | None, Banked | None]], Gains, float]:
+    def fit() -> tuple[Iterator[News], Gains, float]:
         products, unseen = assortment.catalog.products, ProductState()
         listed = [(products[name], states.get(name, unseen)) for name in chain(*assortment.listed)]
         shop = ShopSales(listed, assortment.listing)
         assortment.listing = shop.listing
-        news = zip_longest(shop.products, advise(shop, now), bank(shop))
+        news = zip_longest(shop.products, advise(shop, now), advise(shop, shop.end), bank(shop))
         return news, gains(shop), float(shop.rows["sales"].sum())
 
     usual = sys.getswitchinterval()
@@ -81,8 +85,9 @@ async def _advise(context: Context, owned: Mapping[int, Partition], is_new_day: 
     finally:
         sys.setswitchinterval(usual)
     async for part in _in_slices(news):
-        for product, advice, banked in part:
+        for product, advice, appraisal, banked in part:
             if partition := owned.get(partition_of(product.name, services.partitions)):
+                context.metrics.scoreboard.appraise(partition.number, product.name, appraisal)
                 join = partition.engine.products.join(product.name)
                 state, plan = join.state, join.state.plan
                 state.banked = banked or state.banked

@@ -153,7 +153,9 @@ def test_products_can_be_listed_in_a_csv_file(tmp_path):
         ("product,prices\ntea,5\ntea,6", "line 3, column 'product'"),
         ("product;prices\ntea;10,20", "line 2, column 'prices'"),
         ("product,prices,cots\ntea,5,1", "Did you mean 'cost'"),
-        ("product,prices,list_price\ntea,5,6", "the row of 'tea': list_price"),
+        ("product,prices,stock\ntea,5,-1", "the row of 'tea': stock"),
     ]:
         with pytest.raises(InputError, match=message):
             load(text)
+    held = load("product,prices,list_price\ntea,5,6")["tea"]
+    assert (held.prices, held.hold[:11]) == ((600,), "list_price:")

@@ -75,7 +75,7 @@ def test_quotes_outcomes_and_prices(shop):
     eventually(lambda: call(server, "/prices/a/b")[1]["price"] == 30)
 
     described = call(server, "/openapi.json")[1]
-    assert described["paths"].keys() == {"/quotes", "/outcomes", "/prices/{product}"}
+    assert described["paths"].keys() == {"/quotes", "/outcomes", "/prices", "/prices/{product}"}
     assert (
         set(re.findall(r"#/components/schemas/(\w+)", json.dumps(described)))
         == described["components"]["schemas"].keys()
