@@ -15,13 +15,12 @@ from pricer.policies.guard import guard, second_opinion
 from pricer.policies.knowledge import Outlook
 from pricer.policies.pacing import pace
 
-_GROWTH, _LEAST_HOLD = 0.16, 16  # a plan holds until the evidence has grown by this share
+_GROWTH, _LEAST_HOLD = 0.1, 16  # a plan holds until the evidence has grown by a tenth
 _WATCHFULNESS = 7  # or by this many times its square root, so that a shift is soon seen
-_SEASON_GROWTH = 0.1  # stock is paced more closely
 _GUARD_AFTER = 4000  # sales; with fewer, the raw counts rule out too little to guide it
 _TESTS = 2  # in one plan
 _TEST_SIZES = np.array([0.0055, 0.055, 0.55])  # as shares of the buyers so far
-_PACE = 0.24  # the share of a test carried out while the evidence grows by that much
+_PACE = 0.15  # the share of a test carried out while the evidence grows by a tenth
 _USUAL_LIFE = 11_000  # buyers still to come, for all that is known of a new product
 _LIFE_ROOT, _LIFE_SHARE = 140, 0.2  # buyers to come, by the root of those so far, and by them
 _CHANGES_LAST = 0.7  # for this share of the buyers to come
@@ -61,7 +60,7 @@ class Auto(Policy, frozen=True):
                 to_come = (season.stock + 1) / (shares * outlook.units.mean).sum(axis=1).clip(1e-3)
             shares, scarcity = pace(outlook.units.mean, evidence.margins, season.stock / to_come)
             margins = margins - scarcity
-            holds = min(holds, max(int(_SEASON_GROWTH * min(to_come.min(), buyers.min() + 20)), 1))
+            holds = min(holds, max(int(_GROWTH * min(to_come.min(), buyers.min() + 20)), 1))
 
         if evidence.shelf:
             return _one_price(outlook, margins, evidence.shelf, buyers, to_come, holds)
