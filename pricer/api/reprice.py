@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 from pricer.api.shop import Shop
 from pricer.catalog import Catalog
 from pricer.errors import InputError
-from pricer.logs.trade import KEY
+from pricer.logs.trade import KEY, TOTALS
 from pricer.times import DAY, rfc3339, wall_clock
 
 REMEMBERED_DAYS = 60  # for which a repeated order is known to be one
@@ -52,9 +52,8 @@ class Days:
         days = {*trade["day"].unique(), *([] if when is None else [when // self._length])}
         self._check_dates(sorted(day * self._length for day in days))
         self._noted["new"] = int(trade["units"].sum())
-        views = pl.when(pl.col("views").is_not_null().any()).then(pl.col("views").sum())
         totals = trade.group_by("day", "product", "price", maintain_order=True).agg(
-            views.alias("views"), pl.col("units").sum(), pl.col("was_shown").any()
+            *TOTALS, pl.col("was_shown").any()
         )
         by_day = totals.partition_by("day", as_dict=True, include_key=False)
         for day in range(min(days, default=0), max(days, default=-1) + 1):

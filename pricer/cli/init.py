@@ -1,10 +1,11 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
+from pricer.cli.log_options import DecimalMark
 from pricer.errors import InputError
 
 _CATALOG = """\
@@ -39,9 +40,7 @@ def init(
             "Roles: product, price, cost, category, item, floor, ceiling."
         ),
     ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, Option(help="The decimal mark, if the file leaves it open.")
-    ] = None,
+    decimal: DecimalMark = None,
 ) -> None:
     """Write a catalog for the products in an export."""
     from pricer.catalog.file import catalog_from

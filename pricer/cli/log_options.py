@@ -11,6 +11,10 @@ from pricer.cli.options import with_options
 if TYPE_CHECKING:
     from pricer.logs.table import Dialect
 
+DecimalMark = Annotated[
+    Literal[".", ","] | None, Option(help="The decimal mark, if the file leaves it open.")
+]
+
 
 def _dialect(
     column: Annotated[
@@ -20,9 +24,7 @@ def _dialect(
             "offers, sales, refusals, quantity, probability, time, event, buyer, order, status."
         ),
     ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, Option(help="The decimal mark, if the file leaves it open.")
-    ] = None,
+    decimal: DecimalMark = None,
     dates: Annotated[
         Literal["day-first", "month-first"] | None, Option(help="If the file leaves it open.")
     ] = None,

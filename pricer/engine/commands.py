@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from pricer.catalog import Product
-from pricer.engine import periods
+from pricer.engine import daily, periods
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.planner import start_over
 from pricer.engine.receipts import Refused
@@ -38,6 +38,7 @@ def apply_command(join: OutcomeJoin, command: Command) -> bool:
                 minor(c.price): (c.offers, min(c.sales, c.offers), c.size) for c in counts
             }
         case Reset():
+            daily.forget(state)
             for each in state.family():
                 periods.forget(each)
                 start_over(each)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from pricer.catalog import USUAL_PRODUCT, Catalog
-from pricer.engine import daily
 from pricer.engine.advising import refit
 from pricer.engine.announcer import announce
 from pricer.engine.commands import apply_command, check_command
@@ -197,7 +196,6 @@ class Engine:
                 check_command(rules.product, command)
             join = self.products.join(command.product)
             if isinstance(command, Reset):
-                daily.forget(join.state)
                 self.progress.refit.at = 0
             self._count_input(apply_command(join, command), join)
         except Refused as refused:

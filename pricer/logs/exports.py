@@ -1,7 +1,7 @@
 """A shop's own product export: Shopify's, WooCommerce's, Google's, Amazon's, or any table."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,7 +75,7 @@ def read_export(path: Path, mapping: Mapping[str, str], decimal: str | None) -> 
         _currency(cells, headings["price"][0]),
     )
     amounts = {headings[role][0]: role for role in _AMOUNTS if role in headings}
-    numbers = read_numbers(source, {name: _text(source, name) for name in amounts}, (), decimal)
+    numbers = read_numbers(source, {name: source.text(name) for name in amounts}, (), decimal)
     read = source.collect(source.rows.select(**{amounts[k]: v for k, v in numbers.items()}))
     parents = {cell["id"]: cell["product"] for cell in cells if cell.get("id")}
     families: dict[str, dict[str, Any]] = {}  # the first row of each item, which speaks for all
@@ -84,11 +84,10 @@ def read_export(path: Path, mapping: Mapping[str, str], decimal: str | None) -> 
         cell["item"] = parents.get(item[3:], item) if item.startswith("id:") else item
         if cell["item"] not in families or cell["item"] == cell["product"]:
             families[cell["item"]] = cell
-    sizes = pl.Series([cell["item"] for cell in cells], dtype=pl.String).value_counts().rows()
-    is_family = {item for item, size in sizes if size > 1}
+    sizes = Counter(cell["item"] for cell in cells)
     for line, cell, amount in zip(lines, cells, read.iter_rows(named=True), strict=True):
         family, name = families[cell["item"]], _name(cell)
-        is_heading = cell["item"] in is_family and name == cell["item"]  # or only a picture
+        is_heading = sizes[cell["item"]] > 1 and name == cell["item"]  # or only a picture
         is_off_sale = any(
             (each.get("status") or "").lower() in _OFF_SALE for each in (cell, family)
         )
@@ -134,13 +133,8 @@ def _headings(source: LogFile, mapping: Mapping[str, str]) -> dict[str, list[str
     return {role: names for role, names in found.items() if names}
 
 
-def _text(source: LogFile, heading: str) -> pl.Expr:
-    text = pl.nth(source.header.index(heading) + 1).cast(pl.String).str.strip_chars()
-    return text.replace("", None)
-
-
 def _cells(source: LogFile, headings: dict[str, list[str]]) -> list[dict[str, Any]]:
-    cells = {r: pl.coalesce(_text(source, n) for n in names) for r, names in headings.items()}
+    cells = {r: pl.coalesce(map(source.text, names)) for r, names in headings.items()}
     cells["product"] = cells["product"].str.replace(columns.AS_TEXT, "$1")
     if "category" in cells and columns.plain(headings["category"][0]) == "categories":
         cells["category"] = cells["category"].str.extract(r"^((?:\\,|[^,])+)")

@@ -38,6 +38,11 @@ class LogFile:
         except (pl.exceptions.PolarsError, OSError) as error:
             raise _explain(self.path, self.form, self.header_line, error) from None
 
+    def text(self, heading: str) -> pl.Expr:
+        """Null where it is blank. By position, since a heading could be read as a pattern."""
+        column = pl.nth(self.header.index(heading) + 1)
+        return column.cast(pl.String).str.strip_chars().replace("", None)
+
     def wrong(self, row: int, column: str, why: str) -> InputError:
         value = self.collect(
             self.rows.filter(pl.col(LINE) == row).select(pl.nth(self.header.index(column) + 1))

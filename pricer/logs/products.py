@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from pricer.catalog.parse import SETTINGS
 from pricer.errors import InputError, suggest
 from pricer.logs import columns
@@ -32,13 +30,7 @@ def read_products(path: Path) -> tuple[dict[str, dict[str, Any]], dict[str, str]
     for heading, key in keys.items():
         if key not in ("product", *_KNOWN):
             raise InputError(f"{path}: column {heading!r}: no such setting. {suggest(key, _KNOWN)}")
-    cells = {
-        heading: pl.nth(source.header.index(heading) + 1)
-        .cast(pl.String)
-        .str.strip_chars()
-        .replace("", None)
-        for heading in keys
-    }
+    cells = {heading: source.text(heading) for heading in keys}
     numeric = {
         heading: cells[heading] for heading, key in keys.items() if key in _AMOUNTS + _COUNTS
     }

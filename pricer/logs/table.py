@@ -104,8 +104,7 @@ class Table:
         return self._kinds[self._position(role)]
 
     def _text(self, role: str) -> pl.Expr:
-        text = self._column(role).cast(pl.String).str.strip_chars()
-        return text.replace("", None)
+        return self.source.text(self.roles[role])
 
     def _empty(self, position: int) -> pl.Expr:
         column = pl.nth(position + 1)

@@ -14,6 +14,10 @@ from pricer.money import Currency
 from pricer.times import DAY
 
 KEY = ("time", "product", "price", "order")
+TOTALS = (  # views stay null in a shop that counts none
+    pl.when(pl.col("views").is_not_null().any()).then(pl.col("views").sum()).alias("views"),
+    pl.col("units").sum(),
+)
 _ROLES = (*KEY, "event", "bought", "offers", "sales", "quantity", "currency", "status")
 _UNSOLD = ("voided", "cancelled", "canceled", "failed", "expired", "refunded", "trash")
 
@@ -102,10 +106,7 @@ def _read(table: Table, currency: Currency, when: int | None) -> pl.DataFrame:
             units=units.cast(pl.Int64),
         )
         .group_by(KEY)
-        .agg(
-            pl.when(pl.col("views").is_not_null().any()).then(pl.col("views").sum()).alias("views"),
-            pl.col("units").sum(),
-        )
+        .agg(TOTALS)
         # A report by price says what was on the shelf. An order says only what was paid.
         .with_columns(was_shown=(pl.col("views") > 0).fill_null(False) | ("sales" in has))
         .with_columns(is_report=is_report)
