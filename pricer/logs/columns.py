@@ -18,7 +18,7 @@ NAMES = {
     "refusals": "refusals",
     "quantity": "quantity qty units units_sold lineitem_quantity quantity_purchased",
     "probability": "probability propensity prob",
-    "time": "time ts timestamp event_time datetime created_at date order_date purchase_date day",
+    "time": "time ts timestamp event_time datetime created_at date order_date purchase_date",
     "currency": "currency currency_code",
     "event": "event event_type event_name action",
     "order": "order_id order_number transaction_id amazon_order_id",

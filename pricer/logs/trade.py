@@ -48,6 +48,7 @@ def _open(path: Path, dialect: Dialect) -> Table:
     header = {columns.plain(heading): heading for heading in table.source.header}
     found = {"order": "name"} if "lineitem_sku" in header else {}
     found |= {"price": "item_price" if "item_price" in header else "item_cost", "status": "status"}
+    found["time"] = "day"  # in another log it may be the day of the week
     more = {r: header[name] for r, name in found.items() if r not in table.roles and name in header}
     return Table(path, replace(dialect, columns={**dialect.columns, **more})) if more else table
 
