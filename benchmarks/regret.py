@@ -40,8 +40,8 @@ def play_peer(peer, demand, luck, feedback):
     return picks
 
 
-def play_silent(policy, prices, demand, luck, seed, list_price):
-    """Through the whole engine: one buyer a millisecond, and only purchases are reported."""
+def play_pricer(policy, prices, demand, luck, seed, list_price, silent):
+    """Through `Pricer`, with one buyer a millisecond."""
     pricer = Pricer(
         prices,
         policy=policy,
@@ -55,8 +55,8 @@ def play_silent(policy, prices, demand, luck, seed, list_price):
     for now, draw in enumerate(luck.tolist()):
         quote = pricer.quote(ts=now)
         picks.append(index[quote.price])
-        if draw < demand[picks[-1]]:
-            pricer.record(quote.id, True, ts=now)
+        if (bought := bool(draw < demand[picks[-1]])) or not silent:
+            pricer.record(quote.id, bought, ts=now)
     return picks
 
 
@@ -64,7 +64,9 @@ def share_lost(name, settings, curve, seed, options):
     prices, demand = np.array(curve.prices), np.array(curve.buy_probability)
     luck = np.random.default_rng([options.seed, seed]).random((options.runs, options.buyers))
     list_price = curve.prices[len(prices) // 2] if options.list_price else None
-    if name in OURS and options.feedback != "silent":
+    silent = options.feedback == "silent"
+    # With a list price the shop's model prices it at first, and the simulator has no shop.
+    if name in OURS and not silent and not (list_price and options.feedback == "prompt"):
         horizon = None if name == "auto" else options.buyers
         trace = simulate(
             make_policy(name, {}, horizon=horizon, list_price=list_price),
@@ -77,7 +79,7 @@ def share_lost(name, settings, curve, seed, options):
         )
         return trace.share_lost(demand).mean()
     picks = [
-        play_silent(name, prices, demand, row, run, list_price)
+        play_pricer(name, prices, demand, row, run, list_price, silent)
         if name in OURS
         else play_peer(PEERS[name](prices, run, **settings), demand, row, options.feedback)
         for run, row in enumerate(luck, seed * options.runs)

@@ -67,8 +67,12 @@ class Settings:
     @classmethod
     def from_variables(cls, variables: Mapping[str, str] = os.environ) -> "Settings":
         """Read PRICER_KAFKA, PRICER_REDIS and the like, as the commands do."""
-        names = {each.name: variable_for(each.name) for each in fields(cls) if each.init}
+        names = {name: variable_for(name) for name in cls.names()}
         return cls(**{name: variables[key] for name, key in names.items() if variables.get(key)})
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [each.name for each in fields(cls) if each.init]
 
     @property
     def redis_address(self) -> str:

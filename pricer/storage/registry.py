@@ -146,8 +146,11 @@ class Registry:
 
     async def has_changed(self) -> bool:
         """Since the last catalog was handed out."""
-        version = await self._read("digest", "refused")
+        version = await self.version()
         return bool(version[0]) and version != self._version
+
+    async def version(self) -> list[bytes | None]:
+        return await self._read("digest", "refused")
 
     async def keep_up(self) -> bool:
         """Whether a worker has a newer one to take up. If Redis has lost its own, it goes back."""

@@ -64,6 +64,7 @@ class Play:
         scale, longest = catalog.currency.scale, max(len(each.prices) for each in products)
         self._ladders = np.array([np.resize(each.prices, longest) for each in products]) / scale
         listed, cost = np.array([(each.list_price, each.cost) for each in products]).T / scale
+        self._kept = 1 - np.array([each.cut for each in products])  # after tax and fees
         self.buyers = buyers = Buyers(listed, cost, _categories(products), trade, seed)
         best = buyers.best(self._ladders)[:, None]
         self._best_margin = buyers.demand(best, np.ones_like(best))[:, 0] * (best[:, 0] - cost)
@@ -99,7 +100,8 @@ class Play:
             end = self.now + self._length - 1
             self.shop.observe(self.names[told], shelf[told], sales=sales[told], views=seen, ts=end)
         self.day += 1
-        margin += expected @ (shelf - buyers.cost)
+        margin += (expected * self._kept) @ (shelf - buyers.cost)
+        plain *= self._kept
         return Earned(margin, plain @ (buyers.listed - buyers.cost), plain @ self._best_margin)
 
     def _quote(self, views: Array, conversion: Array, shares: Array) -> float:
@@ -114,7 +116,7 @@ class Play:
             demand = self.buyers.demand(self._ladders, shares / shares.sum(axis=1, keepdims=True))
             chances = np.minimum(conversion[rows] * demand[rows, picks], 1)
             self.shop.record_many(ids, self._luck.random(len(ids)) < chances, ts=ts)
-            margin += chances @ (prices - self.buyers.cost[rows])
+            margin += (chances * self._kept[rows]) @ (prices - self.buyers.cost[rows])
         shares /= shares.sum(axis=1, keepdims=True)
         return margin
 
