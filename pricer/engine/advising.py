@@ -39,8 +39,10 @@ def advise(shop: ShopSales, now: int) -> Iterator[Advice]:
     ladders, list_price = shop.listing.ladders, shop.listing.list_price
     prices, reach = ladders / list_price[:, None], shop.listing.reach / list_price[:, None]
     margin = 1 - shop.cost / list_price
+    # A shop whose prices change weekly has had fewer chances to test.
+    age = sales.age * 2 / (1 + np.median(shop.listing.turns) / shop.day)
     options = Options(
-        prices, reach, margin, sales.to_come, sales.in_turn, shop.listing.on_shelf, sales.age
+        prices, reach, margin, sales.to_come, sales.in_turn, shop.listing.on_shelf, age
     )
     chosen = choose(shop.belief, shop.members, options)
 
