@@ -16,6 +16,18 @@ class Unavailable(ServiceError):
     """A failure that may pass by itself, so a worker or a gateway tries again."""
 
 
+def plain(text: str) -> str:
+    """Control characters in a name could drive the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def escaped(message: str) -> str:
+    """The same for a message, which may have several lines."""
+    return "".join(
+        each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in message
+    )
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """The fix for a misspelt name."""
     known = sorted(choices)

@@ -4,20 +4,36 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import numpy as np
-from msgspec import Meta, Struct, ValidationError, convert
+from msgspec import Meta, Struct, ValidationError, convert, json
 
 from pricer.errors import InputError
 
 MAX_EVENT_BYTES = 65_536
+ORDER = "order:"  # starts the id of the quote that stands for an order
 
 Event = TypeVar("Event", bound=Struct)
 Name = Annotated[str, Meta(min_length=1, max_length=256)]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Quantity = Annotated[int, Meta(ge=1, le=1_000_000)]
+Time = Annotated[int, Meta(ge=0, le=2**60)]
 Result = Literal["bought", "declined", "void", "refunded"]
+# Price history stores a reason by its place here.
 Reason = Literal[
-    "policy", "sticky", "stale", "no_price", "sold_out", "holdout", "pinned", "paused", "fallback"
+    "policy",
+    "sticky",
+    "stale",
+    "no_price",
+    "sold_out",
+    "holdout",
+    "pinned",
+    "paused",
+    "fallback",
+    "promotion",
+    "shown",
+    "other_price",
 ]
+# Of a quote that the pricer did not choose: a storefront's view or order, or a fallback kept.
+Kind = Literal["view", "order", "kept"]
 Refusal = Literal[
     "empty",
     "too_large",
@@ -40,6 +56,7 @@ class Arrival(Struct, gc=False, omit_defaults=True):
     segment: Name | None = None
     min_price: Amount | None = None
     max_price: Amount | None = None
+    shown_price: Amount | None = None  # it has been shown already; 0 stands for the shelf's
 
 
 class Outcome(Struct, gc=False, omit_defaults=True):
@@ -51,6 +68,53 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     paid: Amount | None = None  # in all; for a refund, what was given back
     outcome_id: Name | None = None
     ts: float | datetime | None = None
+    shown_to: Name | None = None  # on a void: the buyer who saw `price` instead, and keeps it
+
+    def storable(self) -> "Outcome":
+        """Its `ts` is of no more use, and may be a date that cannot be stored."""
+        details = self.quantity, self.price, self.paid, self.outcome_id, None, self.shown_to
+        return Outcome(self.id, self.product, self.result, *details)
+
+
+class Unquoted(Outcome, gc=False):
+    """An `Order`, as the engine takes it."""
+
+    buyer: str | None = None
+    if_known: bool = False
+
+    def arrival(self) -> Arrival:
+        return Arrival(self.id, self.product, self.ts, self.buyer, shown_price=self.price or 0)
+
+
+class Order(Struct, gc=False, omit_defaults=True):
+    """A purchase or a refund that has no quote id."""
+
+    product: Name
+    result: Literal["bought", "refunded"]
+    order: Annotated[str, Meta(min_length=1, max_length=250)] | int | None = None
+    buyer: Name | int | None = None
+    quantity: Quantity | None = None
+    price: Amount | None = None
+    paid: Amount | None = None
+    outcome_id: Name | None = None
+    ts: float | datetime | None = None
+    if_known: bool = False  # its product is not in the catalog, but may have been
+    id: None = None
+
+    def __post_init__(self) -> None:
+        if self.order is None and self.outcome_id is None:
+            if self.result == "refunded":
+                raise ValueError("A refund needs the `id` of its quote, or its `order`")
+            if self.buyer is None and self.price is None and self.paid is None:
+                raise ValueError("A purchase needs the `id` of its quote, a `buyer` or a `price`")
+
+    def as_outcome(self, unnamed: str) -> Unquoted:
+        """`unnamed` tells it from other purchases, if it does not."""
+        order = (self.outcome_id or unnamed) if self.order is None else self.order
+        details = self.quantity, self.price, self.paid, self.outcome_id, self.ts
+        buyer = None if self.buyer is None else str(self.buyer)
+        id = f"{ORDER}{order}"[:256]
+        return Unquoted(id, self.product, self.result, *details, None, buyer, self.if_known)
 
 
 class Quote(Struct, gc=False, omit_defaults=True):
@@ -63,6 +127,8 @@ class Quote(Struct, gc=False, omit_defaults=True):
     ts: int
     expires: int
     opens_period: bool = False  # lets a rebuild or a replay group the offers as the worker did
+    kind: Kind | None = None
+    days_ago: int = 0  # when the price of a view or an order was shown
 
 
 class Chance(Struct, gc=False):
@@ -79,6 +145,12 @@ class NextPrice(Struct, omit_defaults=True):
     ts: int
     segments: dict[str, float | None] = {}
     changed: int = 0  # when the plan's likeliest price last did
+    lowest_30d: float | None = None
+
+    def usual_price(self) -> float | None:
+        """Its `price` is a draw, and may be a rare test."""
+        usual = max(self.plan, key=lambda chance: chance.probability, default=None)
+        return usual.price if usual else None
 
 
 class PastCounts(Struct):
@@ -113,11 +185,33 @@ class Restock(Struct, tag="restock"):
     units: Annotated[int, Meta(ge=-(10**12), le=10**12)]
 
 
+class SetStock(Struct, tag="set_stock"):
+    product: Name
+    units: Annotated[int, Meta(ge=0, le=10**12)]
+
+
+class Promote(Struct, tag="promote"):
+    """It replaces the product's promotion of the same name."""
+
+    product: Name
+    name: Name
+    price: Annotated[float, Meta(gt=0, le=1e12)]
+    start: Time
+    end: Time
+    below_cost: bool = False
+
+
+class CancelPromotion(Struct, tag="cancel_promotion"):
+    product: Name
+    name: Name
+    at: Time
+
+
 class Reset(Struct, tag="reset"):
     product: Name
 
 
-Command = WarmStart | Pin | Pause | Resume | Restock | Reset
+Command = WarmStart | Pin | Pause | Resume | Restock | SetStock | Reset | Promote | CancelPromotion
 
 
 class Envelope(Protocol):
@@ -150,6 +244,16 @@ class DeadLetter(Struct, gc=False):
     source: Record
     reason: Refusal
     message: str
+
+
+def read_outcome(text: bytes) -> Outcome | Order:
+    try:
+        return json.decode(text, type=Outcome)
+    except ValidationError as error:
+        try:
+            return json.decode(text, type=Order)
+        except ValidationError as other:
+            raise (error if str(other).endswith(("`$.id`", "`$.result`")) else other) from None
 
 
 def checked_event(kind: type[Event], **fields: Any) -> Event:

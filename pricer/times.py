@@ -40,7 +40,8 @@ def instant(value: Time) -> int:
         if isinstance(moment, date) and not isinstance(moment, datetime):
             moment = datetime(moment.year, moment.month, moment.day)
         if isinstance(moment, datetime):
-            return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+            zoned = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return round(zoned.timestamp() * 1000)
         if 0 <= moment < _YEAR_10000:
             return int(moment)
     except (TypeError, ValueError):
@@ -48,12 +49,32 @@ def instant(value: Time) -> int:
     raise InputError(f"{value!r} is not a time. Use RFC 3339 or epoch milliseconds.")
 
 
+def epoch_ms(ts: float | datetime | None) -> int | None:
+    """Of an event. None if it gives none that can be used."""
+    if isinstance(ts, datetime):
+        return max(instant(ts), 0)
+    return int(ts) if ts and 0 < ts < _YEAR_10000 else None
+
+
 def rfc3339(ts: int) -> str:
     return datetime.fromtimestamp(ts / 1000, UTC).isoformat(timespec="seconds")
 
 
-def time_or_ago(text: str) -> int:
+def minute(ts: int) -> str:
+    return rfc3339(ts)[:16].replace("T", " ")
+
+
+def time_or_ago(text: str, now: int | None = None) -> int:
     """A time, or a duration before now."""
+    return time_or_after(text, wall_clock() if now is None else now, -1)
+
+
+def with_its_day(text: str, ts: int) -> int:
+    """An end that is written as a date takes in that whole day."""
+    return ts + DAY * bool(re.fullmatch(r"\d{4}-\d\d-\d\d", text))
+
+
+def time_or_after(text: str, moment: int, sign: int = 1) -> int:
     if re.fullmatch(f"({_PART})+", text):
-        return wall_clock() - duration(text)
+        return moment + sign * duration(text)
     return instant(int(text) if text.isdigit() else text)

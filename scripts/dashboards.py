@@ -127,7 +127,7 @@ def revenue():
     regret = f"{total('best_fixed_margin')} - {total('margin')}"
     each = f"max by (product) (pricer_%s{{{SHOP}}})"
     everything = " + ".join(map(total, ("revenue", "pending_revenue", "excluded_revenue")))
-    named = f'max by (product) (pricer_estimated_regret{{{SHOP}, product!="(others)"}})'
+    named = f'max by (product) (pricer_%s{{{SHOP}, product!="(others)"}})'
     steps = (None, "red"), (0.85, "orange"), (0.95, "green")
     return [
         against_best(SHOP, 11),
@@ -158,6 +158,13 @@ def revenue():
         ),
         over_time("Lift by category", "The same, as a share.", "percentunit", by_category("lift")),
         over_time(
+            "Products that earn most",
+            "The ten with the largest margin. The Product dashboard has the first hundred.",
+            MONEY,
+            {"{{product}}": f"topk(10, {named % 'margin'})"},
+            span=24,
+        ),
+        over_time(
             "Lift by product",
             "Against each product's held-out buyers. It is proven once the low end is above zero.",
             "percentunit",
@@ -170,9 +177,9 @@ def revenue():
         ),
         over_time(
             "Largest regrets",
-            "The ten named products that have given up most.",
+            "Of the products that earn most, the ten that have given up most.",
             MONEY,
-            {"{{product}}": f"topk(10, {named})"},
+            {"{{product}}": f"topk(10, {named % 'estimated_regret'})"},
         ),
         over_time(
             "Best prices", "As the evidence stood.", MONEY, {"{{product}}": each % "best_price"}

@@ -9,12 +9,14 @@ from pricer.catalog import Catalog
 from pricer.engine.answers import Answers
 from pricer.engine.appraisal import Appraisal
 from pricer.engine.join import OutcomeJoin
+from pricer.engine.keys import product_salt, quote_key
+from pricer.engine.pages import PAGE_ROWS
 from pricer.engine.priors import CategoryPriors
 from pricer.engine.receipts import Refused
 from pricer.engine.snapshot import Snapshot
 from pricer.engine.step import Batch, Engine
 from pricer.errors import InputError
-from pricer.events import Command, Record
+from pricer.events import Command, Record, Unquoted
 from pricer.times import Time, instant
 
 ID_BITS = 33  # an id is its product's number, then the quote's own; JavaScript can still hold it
@@ -55,6 +57,10 @@ class Driver:
             self.advance(ts)
             self.appraisal = kept
 
+    def peek(self) -> int:
+        """The time, without starting the clock."""
+        return max(self._progress.clock, 0 if self.on_event_time else time_ns() // 1_000_000)
+
     def first_id(self, join: OutcomeJoin) -> int:
         self._by_number[number := len(self._by_number)] = join
         return (number << ID_BITS) + 1
@@ -68,6 +74,20 @@ class Driver:
         self.appraisal = None
         for letter in self.engine.step(Batch(0, commands=[(command, Record())])).dead_letters:
             raise InputError(f"{command.product}: {letter.message}.")
+
+    def record_order(self, outcome: Unquoted, ts: Time | None) -> bool:
+        now, inputs = self.advance(ts), self._progress.inputs
+        applied, sent = inputs.applied, Record(timestamp=now if ts is None else instant(ts))
+        for letter in self.engine.step(Batch(now, outcomes=[(outcome, sent)])).dead_letters:
+            raise InputError(f"{outcome.product}: {letter.message}.")
+        if len(self.engine.quotes.unstored) > PAGE_ROWS:
+            self.engine.products.drop_changes()
+        if (
+            key := quote_key(outcome.id, product_salt(outcome.product))
+        ) in self.engine.products.waiting.queues:
+            self.engine.products.waiting.take(key)
+            raise InputError(f"{outcome.product}: no purchase is known in that order.")
+        return inputs.applied > applied
 
     def record_many(self, ids: ArrayLike, bought: ArrayLike, ts: Time | None) -> None:
         ids, bought = np.asarray(ids), np.asarray(bought)

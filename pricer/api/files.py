@@ -13,9 +13,11 @@ from pricer.demand.evidence import CategoryPrior
 from pricer.engine.priors import Learned
 from pricer.engine.regroup import regroup
 from pricer.engine.snapshot import Snapshot
+from pricer.engine.standing import Standing, calendar_time
 from pricer.errors import InputError
 from pricer.storage.export import Controls, Export, read_export, write_export
 from pricer.storage.stored import Layout, Stored
+from pricer.times import wall_clock
 
 
 class Saved(NamedTuple):
@@ -57,3 +59,9 @@ def read_shop(path: Path) -> Saved:
         for name, (offers, prior) in controls.priors.items()
     }
     return Saved(catalog, snapshots[0], learned, controls)
+
+
+def read_standing(path: Path) -> Standing:
+    catalog, snapshot, _, _ = read_shop(path)
+    now = calendar_time(snapshot.progress.clock, wall_clock())
+    return Standing(catalog, now, snapshot.states, snapshot.progress.paused)

@@ -21,6 +21,7 @@ from pricer.engine.rules import ANYONE, PriceRules
 from pricer.errors import InputError
 from pricer.events import (
     Arrival,
+    Order,
     Outcome,
     Pause,
     Pin,
@@ -29,6 +30,7 @@ from pricer.events import (
     Restock,
     Result,
     Resume,
+    SetStock,
     checked_event,
 )
 from pricer.times import Time
@@ -166,6 +168,20 @@ class PricedProduct(QuotedProduct):
         """Report who bought. If any id is unknown, nothing is recorded."""
         self._driver.record_many(ids, bought, ts)
 
+    def record_order(
+        self, order: Hashable, *, buyer: Hashable = None, ts: Time | None = None, **details: Any
+    ) -> bool:
+        """Report a purchase that has no quote id, or with `result="refunded"` its refund.
+
+        Returns False for a duplicate. The details are `record`'s.
+        """
+        fields = {"result": "bought", **details, "order": as_name(order), "buyer": as_name(buyer)}
+        fields["outcome_id"] = as_name(details.get("outcome_id"))
+        outcome = checked_event(Order, id=None, product=self._name, **fields).as_outcome("")
+        if not fields["order"]:
+            raise InputError("order: give the order's id.")
+        return self._driver.record_order(outcome, ts)
+
     def warm_start(self, log: str | Path, *, weight: float = 1000, **columns: str) -> None:
         """Start from a log's evidence, counted as at most `weight` offers.
 
@@ -188,6 +204,9 @@ class PricedProduct(QuotedProduct):
 
     def restock(self, units: int) -> None:
         self._driver.command(checked_event(Restock, product=self._name, units=units))
+
+    def set_stock(self, units: int) -> None:
+        self._driver.command(checked_event(SetStock, product=self._name, units=units))
 
     def reset(self) -> None:
         """Learn afresh. The summary keeps every sale."""

@@ -1,10 +1,10 @@
 """A whole catalog, in this process."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from msgspec import to_builtins
@@ -15,17 +15,21 @@ from pricer.api.driver import Driver
 from pricer.api.product import PricedProduct, Quote, QuotedProduct, Quotes
 from pricer.catalog import Catalog, Section, parse_catalog, whole
 from pricer.catalog.file import load_catalog
+from pricer.catalog.model import Earlier
 from pricer.demand.evidence import Array
 from pricer.demand.sharing import MOST_MEMBERS
+from pricer.engine import history, promotions
 from pricer.engine.appraisal import Appraisal
+from pricer.engine.feed import as_it_was
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.rules import ANYONE, PriceRules
 from pricer.engine.snapshot import Snapshot
+from pricer.engine.state import ProductState
 from pricer.engine.summary import whole_shop
 from pricer.errors import InputError, suggest
-from pricer.events import Arrival, Pause, Resume, checked_event
-from pricer.times import Time
+from pricer.events import Arrival, CancelPromotion, Pause, Resume, checked_event
+from pricer.times import Time, instant
 
 AnyCatalog = Catalog | Mapping[str, Any] | Path | str
 Ids = Sequence[Hashable] | Array
@@ -55,20 +59,23 @@ class Shop:
 
     def apply(self, catalog: AnyCatalog) -> None:
         """Take up an edited catalog. The seed stays, and so do the evidence and the books."""
-        edited, running = _catalog(catalog), self._engine.catalog
+        edited, running = _catalog(catalog, self.earlier), self._engine.catalog
         if edited.currency != running.currency:
             raise InputError(f"currency: this shop's amounts are in {running.currency.code}.")
         self._engine.use(_seeded(edited, running.seed))
         self._driver.appraisal = None
         for name, join in self._engine.products.joins.items():
-            if name not in edited.products:  # its time away is no time on the shelf
-                join.state.shelf_price = join.state.reported_at = None
-                join.state.shelf_reason = ""
+            if name not in edited.products:
+                join.take_off_shelf(self._engine.progress.clock)
         self._products: dict[str, PricedProduct] = {}
         self._categories: defaultdict[str | None, list[PriceRules]] = defaultdict(list)
         for rules in filter(None, map(self._engine.rules, edited.products)):
             self._products[rules.product.name] = PricedProduct(self._driver, rules)
             self._categories[rules.product.category].append(rules)
+
+    def earlier(self) -> Earlier:
+        """Tells its own prices from new list prices, in an export that is read again."""
+        return as_it_was(self.catalog, self._states())
 
     def save(self, path: Path | str) -> None:
         """Write everything, open quotes too, as `pricer export` does. It is all or nothing."""
@@ -77,7 +84,7 @@ class Shop:
         write_shop(Path(path), self._driver)
 
     @classmethod
-    def load(cls, path: Path | str) -> "Shop":
+    def load(cls, path: Path | str) -> Self:
         """From `save`, or from `pricer export`."""
         from pricer.api.files import read_shop
 
@@ -130,7 +137,7 @@ class Shop:
         for rules, own in reports.items():
             rules.observe(own, now)
         for join, price, units in retired:
-            join.book(price, units)
+            join.book(price, units, now)
 
     def quote_many(
         self,
@@ -187,6 +194,9 @@ class Shop:
             id, bought, **details
         )
 
+    def record_order(self, product: Hashable, order: Hashable, **details: Any) -> bool:
+        return self._product(product).record_order(order, **details)
+
     def warm_start(self, product: Hashable, log: str | Path, **options: Any) -> None:
         self._product(product).warm_start(log, **options)
 
@@ -202,6 +212,50 @@ class Shop:
 
     def restock(self, product: Hashable, units: int) -> None:
         self._product(product).restock(units)
+
+    def set_stock(self, product: Hashable, units: int) -> None:
+        self._product(product).set_stock(units)
+
+    def promote(
+        self,
+        products: Ids,
+        *,
+        name: str,
+        end: Time,
+        start: Time | None = None,
+        off: float | str | None = None,
+        price: float | None = None,
+        below_cost: bool = False,
+    ) -> None:
+        """Sell these at a share `off` their list prices, or at a `price`. That teaches nothing."""
+        if (off is None) == (price is None):
+            raise InputError("Give `off` or `price`.")
+        chosen = [
+            (self._product(each)._rules.product, price) for each in as_list("products", products)
+        ]
+        period = self._driver.peek() if start is None else instant(start), instant(end)
+        for command in promotions.commands_for(
+            chosen, self._states(), name, off, *period, below_cost
+        ):
+            self._driver.command(command)
+
+    def cancel_promotion(self, name: str) -> None:
+        running = [
+            product.name
+            for product, state in self._all()
+            if any(each.name == name for each in state.promotions)
+        ]
+        if not running:
+            raise InputError(f"There is no promotion named {name!r}.")
+        for product in running:
+            self._driver.command(CancelPromotion(product, name, self._driver.peek()))
+
+    def history(self, product: Hashable) -> dict[str, Any]:
+        """The prices that it has had, why, and the lowest of the last 30 days."""
+        one = self._product(product)
+        return dict(
+            to_builtins(history.told(one._rules.product, one._state, 0, self._driver.peek()))
+        )
 
     def reset(self, product: Hashable) -> None:
         self._product(product).reset()
@@ -225,6 +279,9 @@ class Shop:
         self._driver.appraisal = self._driver.appraisal or Appraisal(self._all())
         return self._driver.appraisal
 
+    def _states(self) -> dict[str, ProductState]:
+        return {name: join.state for name, join in self._engine.products.joins.items()}
+
     def _all(self) -> Relatives:
         return [(each._rules.product, each._state) for each in self._products.values()]
 
@@ -234,10 +291,10 @@ class Shop:
         ]
 
 
-def _catalog(given: AnyCatalog) -> Catalog:
+def _catalog(given: AnyCatalog, earlier: Callable[[], Earlier] | None = None) -> Catalog:
     if isinstance(given, Mapping):
         return parse_catalog(as_plain(given))
-    return given if isinstance(given, Catalog) else load_catalog(given)
+    return given if isinstance(given, Catalog) else load_catalog(given, earlier)
 
 
 def _seeded(catalog: Catalog, seed: int) -> Catalog:

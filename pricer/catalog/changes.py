@@ -1,37 +1,94 @@
-"""What an edit of the catalog would change."""
+"""What an edit of the catalog would change, and whether that looks like a slip."""
 
 from collections.abc import Iterator
 from dataclasses import fields
 from hashlib import sha256
+from math import log
 from typing import Any
 
 from msgspec import json
 
 from pricer.catalog.model import Catalog, Product
+from pricer.errors import InputError, plain
 from pricer.times import rfc3339
 
-_MONEY = ("list_price", "cost")
+_MONEY = ("list_price", "cost", "floor")
 _DURATIONS = ("window", "remember", "refund_window", "sticky", "stale_after", "season", "day")
+_SHOWN = [each.name for each in fields(Product) if each.name != "stock_count"]
+_MANY_SHARE, _MANY = 0.05, 3  # of the products; an edit may remove the greater
+_FAR = 2  # times, either way
+_MOST_LINES = 20
 
 
 def digest_of(catalog: Catalog) -> str:
     return sha256(json.encode(catalog.document)).hexdigest()[:16]
 
 
+def risks(old: Catalog | None, new: Catalog) -> list[str]:
+    """The changes that need confirming, the worst first."""
+    before = old.products if old else {}
+    removed = len(before.keys() - new.products.keys())
+    found = [f"{removed:,} of the {len(before):,} products would be removed"]
+    moves = [
+        (size, f"{name}: {what} would go from {major(was):,.15g} to {major(now):,.15g}")
+        for name, product in new.products.items()
+        if name in before
+        for size, what, was, now in [_largest_move(before[name], product)]
+        if size > log(_FAR) + 1e-9
+        for major in [product.currency.major]
+    ]
+    is_many = removed > max(_MANY_SHARE * len(before), _MANY)
+    return found * is_many + [line for _, line in sorted(moves, key=lambda move: -move[0])]
+
+
+def in_short(risky: list[str]) -> str:
+    lines = list(map(plain, risky[:_MOST_LINES]))
+    more = [f"And {len(risky) - _MOST_LINES:,} more"] * (len(risky) > _MOST_LINES)
+    return "".join(f"\n  {line}." for line in lines + more)
+
+
+def check_safe(old: Catalog | None, new: Catalog) -> None:
+    if risky := risks(old, new):
+        raise InputError(
+            f"The catalog has changed a great deal, so nothing was done:{in_short(risky)}\n"
+            "If that is what you mean, add --yes."
+        )
+
+
 def differences(old: Catalog | None, new: Catalog) -> Iterator[str]:
+    """The products whose prices move most come first."""
     before = old.products if old else {}
     if old and old.seed != new.seed:
         yield f"seed: {old.seed} -> {new.seed}, which also changes who is held out"
-    for name in before.keys() - new.products.keys():
+    if old and old.sources != new.sources:
+        yield f"sources: now {', '.join(map(str, new.sources)) or 'none'}"
+    edited = [(before[name], now) for name, now in new.products.items() if name in before]
+    for was, now in sorted(edited, key=lambda pair: -_largest_move(*pair)[0]):
+        for setting in _SHOWN if now != was else ():
+            follows = setting == "floor" and was.cost != now.cost
+            if getattr(was, setting) != getattr(now, setting) and not follows:
+                yield f"{now.name}: {setting}: {_shown(was, setting)} -> {_shown(now, setting)}"
+    for name in sorted(before.keys() - new.products.keys()):
         yield f"{name}: removed; its evidence is kept"
     for name, product in new.products.items():
         if name not in before:
             yield f"{name}: added, with {len(product.prices)} prices"
-        elif product != before[name]:
-            for setting in (each.name for each in fields(Product)):
-                was, now = _shown(before[name], setting), _shown(product, setting)
-                if was != now:
-                    yield f"{name}: {setting}: {was} -> {now}"
+
+
+def _largest_move(was: Product, now: Product) -> tuple[float, str, int, int]:
+    """The logarithm of its ratio, what moves, and from what to what."""
+    if (was.prices, was.list_price, was.floor) == (now.prices, now.list_price, now.floor):
+        return 0, "", 0, 0
+    moves = [
+        ("its list price", was.list_price or 0, now.list_price or 0),
+        ("its lowest price", was.prices[0], now.prices[0]),
+        ("its highest price", was.prices[-1], max(now.prices[-1], was.prices[-1])),
+    ]
+    # A floor that rises shows in the lowest price. One that falls invites price cuts.
+    if was.floor - now.floor > was.fallback / 4:
+        moves.append(("its cost floor", was.floor, now.floor))
+    sized = [(abs(log(new / old)), what, old, new) for what, old, new in moves if old and new]
+    return sized[0] if sized[0][0] > log(_FAR) + 1e-9 else max(sized)
 
 
 def _shown(product: Product, setting: str) -> Any:

@@ -2,6 +2,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pricer.catalog.sources import Source
 from pricer.money import Currency
 from pricer.policies.auto import Auto
 from pricer.policies.base import Policy
@@ -44,6 +45,9 @@ class Product:
     cut: float = 0  # the share of each price that goes in tax and fees
     variants: tuple[str, ...] = ()
     hold: str | None = None  # why it stays at its list price
+    floor: int = 1  # the least that its cost, `min_margin` and `floor` allow
+    views: bool = True  # if its shop counts none, time on the shelf stands in for them
+    stock_count: str = ""
 
     @property
     def limits(self) -> ChangeLimits | None:
@@ -74,12 +78,19 @@ class Product:
             return min(max(self.list_price, self.prices[0]), self.prices[-1])
         return self.prices[len(self.prices) // 2]
 
-    def within(self, floor: float | None, ceiling: float | None) -> tuple[int, ...]:
-        """The prices inside a request's own limits, which are in major units."""
+    def within(
+        self, floor: float | None, ceiling: float | None, prices: tuple[int, ...] = ()
+    ) -> tuple[int, ...]:
+        """Its prices, or these, inside a request's own limits, which are in major units."""
+        prices = prices or self.prices
         if floor is None and ceiling is None:
-            return self.prices
+            return prices
         low, high = floor or 0, float("inf") if ceiling is None else ceiling
-        return tuple(price for price in self.prices if low <= price / self.currency.scale <= high)
+        return tuple(price for price in prices if low <= price / self.currency.scale <= high)
+
+    def is_near(self, price: int) -> bool:
+        """To its prices, give or take a storefront's rounding. Any other was a sale, not a test."""
+        return 0.98 * self.prices[0] <= price <= 1.02 * self.prices[-1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,3 +101,4 @@ class Catalog:
     document: Mapping[str, Any] = field(default_factory=dict)  # what it was parsed from
     items: dict[str, str] = field(default_factory=dict)  # the product of each variant
     notes: Sequence[str] = ()  # on what its export says that was not used
+    sources: tuple[Source, ...] = ()

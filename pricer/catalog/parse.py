@@ -14,7 +14,8 @@ from pricer.catalog.guardrails import (
 )
 from pricer.catalog.model import MAX_SEGMENTS, Catalog, Product
 from pricer.catalog.prices import read_prices
-from pricer.catalog.section import Section, name, number, optional, share, table, whole
+from pricer.catalog.section import Section, flag, name, number, optional, share, table, whole
+from pricer.catalog.sources import parse_sources
 from pricer.errors import InputError
 from pricer.money import Currency
 from pricer.policies import make_policy
@@ -26,18 +27,19 @@ from pricer.times import DAY, duration, instant
 CHANGE_LIMITS = ("max_changes", "min_interval", "max_step", "change_cost")
 _RULES = (
     *("window", "remember", "refund_window", "sticky", "stale_after", "holdout"),
-    *("stock", "season", "season_end", "segments"),
+    *("season", "season_end", "segments", "views"),
 )
 SETTINGS = (
     *("prices", "list_price", "cost", "list_margin", "tax", "fee", "fee_share"),
     *("min_margin", "never_above_list", "floor", "ceiling", "hold", "variants"),
-    *("policy", "options", "horizon", "category"),
+    *("policy", "options", "horizon", "category", "stock", "stock_counted"),
     *_RULES,
     *CHANGE_LIMITS,
 )
 _FILES = ("products_file", "export")
-_TOP_LEVEL = ("currency", "decimals", "seed", "day", "defaults", "products", *_FILES)
+_TOP_LEVEL = ("currency", "decimals", "seed", "day", "defaults", "products", "sources", *_FILES)
 _MOST_ERRORS = 50
+_stock = optional(whole(0, 10**12))
 # Whatever a held product would otherwise take from the defaults.
 _HELD = {"policy": "fixed", "options": {}, "holdout": 0, "segments": ()}
 _HELD |= dict.fromkeys(("season", "season_end", *CHANGE_LIMITS))
@@ -47,7 +49,12 @@ def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None 
     """`places` says where the products that came from another file were written."""
     top = Section(document, "").allow(_TOP_LEVEL)
     currency, day = parse_currency(top), top.get("day", _positive_duration, "1d")
-    defaults = Section(top.get("defaults", table, {}), "defaults.").allow(SETTINGS)
+    sources, given = parse_sources(document.get("sources", [])), top.get("defaults", table, {})
+    kinds = {source.kind for source in sources}
+    # Without a shelf price there are quotes, which are views.
+    if "order" in kinds and "view" not in kinds and given.keys() & CHANGE_LIMITS:
+        given = {"views": False, **given}
+    defaults = Section(given, "defaults.").allow(SETTINGS)
     listed = Section(top.get("products", table, {}), "products.")
     if not listed.values:
         raise InputError("products: there are none. Add [products.NAME] with prices = [9, 12, 15].")
@@ -69,7 +76,7 @@ def parse_catalog(document: Mapping[str, Any], places: Mapping[str, str] | None 
     if errors:
         raise InputError("\n".join(errors))
     seed = top.get("seed", whole(0, 2**63), 0)
-    return Catalog(currency, seed, products, document, _items(products))
+    return Catalog(currency, seed, products, document, _items(products), sources=sources)
 
 
 def _row(
@@ -127,11 +134,11 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         settings = Section({**settings.values, **_HELD}, settings.place, settings.below)
     limits = settings.shared(CHANGE_LIMITS, parse_change_limits)
     policy = _policy(settings, limits, list_price and list_price / currency.scale)
+    least = least_price(settings, amount, cost, cut)
     if hold and list_price:
         prices: tuple[int, ...] = (held_price(settings, amount, list_price, cost),)
     else:
         listed = settings.get("prices", lambda v: read_prices(v, currency, policy, list_price))
-        least = least_price(settings, amount, cost, cut)
         prices = within_guardrails(settings, listed, least, list_price)
         prices = within_bounds(settings, amount, prices, least)
     product = Product(
@@ -147,6 +154,9 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         cut=cut,
         variants=settings.get("variants", _variants, ()),
         hold=hold,
+        floor=max(least, settings.get("floor", optional(amount)) or 0),
+        stock=settings.get("stock", _stock),
+        stock_count=str(settings.get("stock_counted", lambda value: value or "")),
     )
     settings.get("policy", lambda _: product.policy.check([p / currency.scale for p in prices]))
     _check_combination(product, policy, settings)
@@ -161,7 +171,7 @@ def _rules(settings: Section) -> dict[str, Any]:
         "sticky": settings.get("sticky", duration, "24h"),
         "stale_after": settings.get("stale_after", _positive_duration, "30s"),
         "holdout": settings.get("holdout", share, 0),
-        "stock": settings.get("stock", optional(whole(0, 10**12))),
+        "views": settings.get("views", flag, True),
         "season": settings.get("season", optional(_positive_duration)),
         "season_end": settings.get("season_end", optional(instant)),
         "segments": settings.get("segments", _segments, ()),

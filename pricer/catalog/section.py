@@ -66,6 +66,8 @@ def table(value: Any) -> Mapping[str, Any]:
 
 
 def number(value: Any) -> float:
+    if type(value) is float:  # a large catalog has a million of them
+        return value
     if isinstance(value, bool) or not (isinstance(value, Real) or hasattr(value, "as_tuple")):
         raise InputError(f"{value!r} is not a number. Write it like 49.99, with no quotes or sign.")
     return float(value)

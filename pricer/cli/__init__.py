@@ -15,16 +15,19 @@ from pricer.cli import (
     dead_letters,
     demo,
     gateway,
+    history,
     init,
     prices,
+    promote,
     replay,
+    report,
     simulate,
     status,
     traffic,
     warm_start,
     worker,
 )
-from pricer.errors import InputError, ServiceError
+from pricer.errors import InputError, ServiceError, escaped
 
 app = typer.Typer(
     help="Learn the price that earns most from who buys and who does not.",
@@ -43,6 +46,9 @@ for command in (
     worker.worker,
     gateway.gateway,
     status.status,
+    report.report,
+    history.history,
+    promote.promote,
     catalogs.check,
     catalogs.apply,
     controls.pin,
@@ -64,11 +70,18 @@ for command in (
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 
+def _as_text(record: logging.LogRecord) -> bool:
+    record.msg, record.args = escaped(record.getMessage()), None
+    return True
+
+
 def main() -> None:
     # The matrices are small, so more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # or a fifth of start-up goes on collecting while modules load
     logging.basicConfig(level=logging.ERROR, format="%(asctime)s %(levelname)s %(message)s")
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_as_text)
     logging.getLogger("pricer").setLevel(logging.INFO)
     for noisy in ("aiokafka", "asyncio"):  # they log each retry; we log what it means
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
@@ -79,7 +92,7 @@ def main() -> None:
     except SystemExit as finished:
         code = finished.code
     except (InputError, ServiceError) as error:
-        print(f"pricer: {error}", file=sys.stderr)
+        print(f"pricer: {escaped(str(error))}", file=sys.stderr)
         code = 2 if isinstance(error, InputError) else 1
     except BaseException:  # even a stray cancellation must reach the exit below
         traceback.print_exc()

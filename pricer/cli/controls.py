@@ -1,12 +1,14 @@
 """The operator's controls. Each acts on running workers, and leaves an audit record."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pricer.cli.options import AsJson, connected, run
-from pricer.errors import InputError, ServiceError, suggest
+from pricer.cli.options import AsJson, Note, StateFile, connected, run
+from pricer.cli.stored import product_named
+from pricer.errors import InputError, ServiceError
 from pricer.settings import Settings
 
 if TYPE_CHECKING:
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
 Name = Annotated[str, Argument(help="The product.")]
 OneOrAll = Annotated[str | None, Argument(help="The product. Or pass --all.")]
 Everything = Annotated[bool, Option("--all", help="Every product.")]
-Note = Annotated[str, Option(help="Why, for the audit trail.")]
 
 
 @connected
@@ -24,6 +25,7 @@ def pin(
     settings: Settings,
     product: Name,
     price: Annotated[float, Argument(help="A listed price.")],
+    state: StateFile = None,
     note: Note = "",
 ) -> None:
     """Offer everyone one price, until `unpin`."""
@@ -35,37 +37,45 @@ def pin(
             raise InputError(
                 f"{price:g} is not among the prices that {product} may have: {allowed}."
             )
-        return Pin(product, price)
+        return Pin(found.name, price)
 
-    _for_product(settings, product, command, note)
+    _for_product(settings, product, command, note, state)
 
 
 @connected
-def unpin(settings: Settings, product: Name, note: Note = "") -> None:
+def unpin(settings: Settings, product: Name, state: StateFile = None, note: Note = "") -> None:
     """Lift a pin."""
     from pricer.events import Pin
 
-    _for_product(settings, product, lambda _: Pin(product, None), note)
+    _for_product(settings, product, lambda found: Pin(found.name, None), note, state)
 
 
 @connected
 def pause(
-    settings: Settings, product: OneOrAll = None, everything: Everything = False, note: Note = ""
+    settings: Settings,
+    product: OneOrAll = None,
+    everything: Everything = False,
+    state: StateFile = None,
+    note: Note = "",
 ) -> None:
     """Quote the list price and stop learning, until `resume`."""
     from pricer.events import Pause
 
-    _for_one_or_all(settings, product, everything, Pause(product), note)
+    _for_one_or_all(settings, product, everything, Pause, note, state)
 
 
 @connected
 def resume(
-    settings: Settings, product: OneOrAll = None, everything: Everything = False, note: Note = ""
+    settings: Settings,
+    product: OneOrAll = None,
+    everything: Everything = False,
+    state: StateFile = None,
+    note: Note = "",
 ) -> None:
     """Undo a `pause` that was given the same product, or --all."""
     from pricer.events import Resume
 
-    _for_one_or_all(settings, product, everything, Resume(product), note)
+    _for_one_or_all(settings, product, everything, Resume, note, state)
 
 
 @connected
@@ -75,27 +85,31 @@ def restock(
     units: Annotated[
         int, Argument(min=-(10**12), max=10**12, help="To add. Write -- -5 to take away.")
     ],
+    exactly: Annotated[bool, Option("--set", help="So many are left.")] = False,
+    state: StateFile = None,
     note: Note = "",
 ) -> None:
-    """Add to a product's stock."""
-    from pricer.events import Restock
+    """Add to a product's stock, or set it. It stops at zero."""
+    from pricer.events import Restock, SetStock, checked_event
 
-    def command(found: "Product") -> Restock:
+    def command(found: "Product") -> "Command":
         if found.stock is None:
             raise InputError(
                 f"{product} has no `stock` in the catalog. Add it, and `pricer apply`."
             )
-        return Restock(product, units)
+        if exactly:
+            return checked_event(SetStock, product=found.name, units=units)
+        return Restock(found.name, units)
 
-    _for_product(settings, product, command, note)
+    _for_product(settings, product, command, note, state)
 
 
 @connected
-def reset(settings: Settings, product: Name, note: Note = "") -> None:
+def reset(settings: Settings, product: Name, state: StateFile = None, note: Note = "") -> None:
     """Make a product learn afresh. Its sales stay in the books."""
     from pricer.events import Reset
 
-    _for_product(settings, product, lambda _: Reset(product), note)
+    _for_product(settings, product, lambda found: Reset(found.name), note, state)
 
 
 @connected
@@ -127,25 +141,31 @@ def audit(
 
 
 def _for_one_or_all(
-    settings: Settings, product: str | None, everything: bool, command: "Command", note: str
+    settings: Settings,
+    product: str | None,
+    everything: bool,
+    command: Callable[[str | None], "Command"],
+    note: str,
+    state: Path | None,
 ) -> None:
     if (product is not None) == everything:
         raise InputError("Name a product, or pass --all.")
     if product is None:
-        print(give(settings, lambda _: [command], note))
+        print(give(settings, lambda _: [command(None)], note, state=state))
     else:
-        _for_product(settings, product, lambda _: command, note)
+        _for_product(settings, product, lambda found: command(found.name), note, state)
 
 
 def _for_product(
-    settings: Settings, name: str, command: Callable[["Product"], "Command"], note: str
+    settings: Settings,
+    name: str,
+    command: Callable[["Product"], "Command"],
+    note: str,
+    state: Path | None,
 ) -> None:
-    def commands(catalog: "Catalog") -> "list[Command]":
-        if name not in catalog.products:
-            raise InputError(f"There is no product {name!r}. {suggest(name, catalog.products)}")
-        return [command(catalog.products[name])]
-
-    print(give(settings, commands, note))
+    print(
+        give(settings, lambda catalog: [command(product_named(catalog, name))], note, state=state)
+    )
 
 
 def give(
@@ -153,8 +173,18 @@ def give(
     commands: Callable[["Catalog"], Sequence["Command"]],
     note: str,
     catalog: "Catalog | None" = None,
+    state: Path | None = None,
 ) -> str:
     """Checks them against the running catalog, records them, and says how far they got."""
+    if state:
+        from pricer.api.reprice import DailyShop
+
+        shop = DailyShop.load(state)
+        shop.command(commands(shop.catalog))
+        shop.publish()
+        shop.save(state)
+        return "Done. `pricer prices --state` gives the prices now."
+
     from msgspec import to_builtins
 
     from pricer.storage.registry import Registry
@@ -171,9 +201,12 @@ def give(
         async with open_services(settings, running.currency) as services:
             detail = to_builtins(given[0])
             action = detail.pop("type")
-            await Registry(services.store).audit(
-                action, detail if action != "history" else {"products": len(given)}, note
-            )
+            if action == "history" or given[1:]:
+                own = ("product", "price", "counts")
+                detail = {k: v for k, v in detail.items() if k not in own} | {
+                    "products": len(given)
+                }
+            await Registry(services.store).audit(action, detail, note)
             return await send_commands(services, given)
 
     return "Done." if run(job()) else "Queued: no worker has taken it yet. The next one will."

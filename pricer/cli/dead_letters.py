@@ -1,5 +1,5 @@
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Option
 
@@ -32,9 +32,14 @@ def dead_letters(
             found = (await dead_letters.read_letters(reader, settings.topics)).values()
         chosen = [each for each in found if not each.resent and reason in (None, each.reason)]
         whole = [each for each in chosen if not each.truncated] if resend else []
+        parcels: list[Any] = []
+        if any(each.source.topic not in settings.topics for each in whole):
+            from pricer.stream.sources.forward import translate_again
+
+            whole, parcels = await translate_again(settings, whole)
         if whole:
             async with kafka.producer(settings) as producer:
-                await dead_letters.resend(producer, settings.topics, whole)
+                await dead_letters.resend(producer, settings.topics, whole, parcels)
         return sorted(chosen, key=lambda letter: -letter.source.timestamp), len(whole)
 
     letters, resent = run(job())

@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -21,7 +22,7 @@ def gateway(
         str, Option(envvar="PRICER_GATEWAY_TOKEN_FILE", help="Or set PRICER_GATEWAY_TOKEN.")
     ] = "",
     deadline_ms: Annotated[
-        int, Option(envvar="PRICER_DEADLINE_MS", min=1, max=10_000, help="Then the list price.")
+        int, Option(envvar="PRICER_DEADLINE_MS", min=1, max=10_000, help="Then it falls back.")
     ] = 250,
     capacity: Annotated[
         int, Option(envvar="PRICER_CAPACITY", min=1, help="Requests at once, before it says 503.")
@@ -34,7 +35,9 @@ def gateway(
         check_list_prices(file)
     token = secret(os.environ.get("PRICER_GATEWAY_TOKEN", ""), token_file)
     check_token(host, token)
-    if (products := file or catalog_in_force(settings)) is None:
+    with suppress(*[ServiceError] if file else []):  # it can do without Redis
+        file = catalog_in_force(settings, file)
+    if (products := file) is None:
         raise ServiceError(f"No catalog is in force in the namespace {settings.namespace}.")
 
     async def job() -> None:

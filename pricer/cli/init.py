@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pricer.cli.log_options import DecimalMark
-from pricer.errors import InputError
+from pricer.errors import InputError, plain
 
 _CATALOG = """\
 currency = {currency}
@@ -37,7 +37,7 @@ def init(
         list[str] | None,
         Option(
             help="ROLE=NAME for an unusual heading. "
-            "Roles: product, price, cost, category, item, floor, ceiling."
+            "Roles: product, price, cost, category, item, floor, ceiling, stock."
         ),
     ] = None,
     decimal: DecimalMark = None,
@@ -45,7 +45,6 @@ def init(
     """Write a catalog for the products in an export."""
     from pricer.catalog.file import catalog_from
     from pricer.cli.catalogs import report_problems
-    from pricer.cli.views import plain
     from pricer.logs.columns import parse_mapping
     from pricer.logs.exports import NAMES, read_export
 

@@ -20,6 +20,18 @@ T = TypeVar("T")
 CatalogFile = Annotated[
     Path, Option("--catalog", envvar="PRICER_CATALOG", help="The products and their prices (TOML).")
 ]
+AnyCatalogFile = Annotated[
+    Path | None,
+    Option("--catalog", envvar="PRICER_CATALOG", help="Used until one has been applied."),
+]
+StateFile = Annotated[
+    Path | None, Option("--state", help="From `pricer reprice`, in place of Redis.")
+]
+Note = Annotated[str, Option(help="Why, for the audit trail.")]
+Confirmed = Annotated[
+    bool,
+    Option("--yes", "--confirm", help="Though it removes many products, or moves a price far."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]
 Host = Annotated[str, Option(envvar="PRICER_HOST", help="The address to listen on.")]
@@ -39,15 +51,15 @@ Cost = Annotated[
 ]
 
 
-def _html(path: Path | None) -> Path | None:
+def html_file(path: Path | None) -> Path | None:
     """So that a slip cannot write the page over a log."""
     if path and path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report {path}: give a name that ends in .html.")
+        raise InputError(f"{path}: give a name that ends in .html.")
     return path
 
 
 ReportFile = Annotated[
-    Path | None, Option("--report", callback=_html, help="Also write this HTML page.")
+    Path | None, Option("--report", callback=html_file, help="Also write this HTML page.")
 ]
 
 _CONNECTION = {

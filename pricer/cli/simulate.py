@@ -6,7 +6,7 @@ from typer import Option
 from pricer.cli.log_options import reads_a_log
 from pricer.cli.market_options import MarketOptions, in_a_market
 from pricer.cli.options import AsJson, Cost, Policies, Prices, ReportFile, Seed, read_prices
-from pricer.errors import InputError, suggest
+from pricer.errors import InputError, plain, suggest
 
 if TYPE_CHECKING:
     from pricer.evaluate.curves import Curve
@@ -117,7 +117,7 @@ def simulate(
         )
     else:
         rows = [(name, f"{s.estimate:.2%}", percent_range(s)) for name, s in ranking.items()]
-        shown.out.print(shown.plain(setup))
+        shown.out.print(plain(setup))
         shown.out.print(shown.table(("Policy", "Share lost", "95% interval"), rows))
     if report:
         from pricer.evaluate.report import page

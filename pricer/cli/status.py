@@ -1,52 +1,105 @@
-from typing import Annotated
+import gc
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument
+from typer import Argument, Option
 
-from pricer.cli.catalogs import own_catalog
-from pricer.cli.options import AsJson, CatalogFile, connected, run
-from pricer.errors import InputError, suggest
+from pricer.cli.options import AnyCatalogFile, AsJson, StateFile, connected
+from pricer.cli.stored import in_category, product_named, read_shop
+from pricer.errors import InputError, plain
 from pricer.settings import Settings
+from pricer.times import time_or_ago, with_its_day
+
+if TYPE_CHECKING:
+    from pricer.evaluate.overview.results import Line, Results
+
+Since = Annotated[
+    str | None, Option(help="A date, or this long ago, like 7d. [default: the start]")
+]
+Until = Annotated[str | None, Option(help="The last day, likewise.")]
+
+_MOST_IN_DETAIL = 20
 
 
 @connected
 def status(
     settings: Settings,
-    catalog: CatalogFile,
     product: Annotated[str | None, Argument(help="Explain this product's price.")] = None,
+    since: Since = None,
+    until: Until = None,
+    category: Annotated[str | None, Option(help="Only this one.")] = None,
+    sort: Annotated[
+        Literal["gain", "loss", "revenue", "margin", "units", "name"] | None,
+        Option(help="The products' order. [default: gain]"),
+    ] = None,
+    top: Annotated[int, Option(min=0, help="How many products and categories; 0 is all.")] = 10,
+    state: StateFile = None,
+    catalog: AnyCatalogFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each product's evidence, plan, and revenue against the best fixed price."""
+    """Show the shop's revenue, margin and lift, and what needs a look."""
     from pricer.cli import views
-    from pricer.engine.appraisal import Appraisal
-    from pricer.engine.explain import explain
-    from pricer.engine.state import ProductState
-    from pricer.engine.summary import whole_shop
-    from pricer.stream.status import read_status
+    from pricer.engine.explain import explain, why_this_price
+    from pricer.evaluate.overview.results import Results
 
-    found = run(read_status(settings, own_catalog(settings, catalog)))
-    products = found.catalog.products
-    if product is not None and product not in products:
-        raise InputError(f"There is no product {product!r}. {suggest(product, products)}")
-    names, summaries = [product] if product else products, []
-    shop = {name: (each, found.states.get(name, ProductState())) for name, each in products.items()}
-    appraisal = Appraisal([*shop.values()])
-    with views.progress("Products", len(names)) as advance:
-        for name in names:
-            summaries.append(appraisal.summarise(*shop[name]))
-            advance()
-    gains = appraisal.gains()
-    words = list(explain(products[product], summaries[0], found.paused)) if product else []
+    gc.disable()  # nearly everything that it makes is needed to the end
+    shop = read_shop(settings, state, catalog)
+    results = Results(shop, *period(since, until, shop.now))
+    places = {each.name: at for at, (each, _) in enumerate(results.members)}
+    if category is not None:
+        in_category(shop.catalog, category)
+    lines, words = results.sorted_lines(sort or "gain", category), list[str]()
+    if product is not None:
+        at = places[(found := product_named(shop.catalog, product)).name]
+        lines, own = [line := results.lines[at]], shop.state_of(found)
+        words += explain(found, results.summary(at), shop.paused)
+        if line.reason == "promotion" and line.price:
+            price = found.currency.minor(line.price)
+            words[:-1] = why_this_price(found, own, price, line.reason, None, shop.now)
+    in_order = [places[line.product] for line in lines]
     if as_json:
-        report = whole_shop(summaries, products, gains) | {
-            "inputs": found.inputs,
-            "paused": found.paused,
-        }
-        report |= {"catalog_refused": found.refusal} if found.refusal else {}
+        report = _as_json(results, in_order if sort else sorted(in_order), lines, category)
         views.print_json(report | ({"explanation": words} if product else {}))
         return
-    if words or found.paused:
-        views.out.print(*words or ["Everything is paused."], "", sep="\n")
-    if not product and gains.shop.lift:
-        views.out.print(views.gains(gains, found.catalog.currency.code))
-    views.out.print(views.summaries(summaries))
-    views.out.print(views.inputs(found.inputs, found.watermark))
+    if product is not None:
+        views.out.print(*map(plain, words), "", sep="\n")
+    else:
+        views.out.print(views.overview(results, lines, category, top))
+    if len(lines) <= _MOST_IN_DETAIL and (product or not (since or until)):
+        views.out.print(views.summaries([results.summary(at) for at in sorted(in_order)]))
+    views.out.print(*views.inputs(shop), sep="\n")
+
+
+def period(since: str | None, until: str | None, now: int) -> tuple[int, int]:
+    from pricer.engine.state import NEVER
+
+    start = time_or_ago(since, now) if since else 0
+    end = with_its_day(until, time_or_ago(until, now)) if until else NEVER
+    if end <= start:
+        raise InputError("--until is before --since.")
+    return max(start, 0), end
+
+
+def _as_json(
+    results: "Results", places: list[int], lines: "list[Line]", category: str | None
+) -> dict[str, Any]:
+    from pricer.cli import views
+    from pricer.engine.summary import whole_shop
+    from pricer.evaluate.overview.concerns import concerns
+
+    shop, summaries, (whole, categories) = results.shop, [], results.totals
+    with views.progress("Products", len(places)) as advance:
+        for at in places:
+            summaries.append(results.summary(at))
+            advance()
+    return whole_shop(summaries, shop.catalog.products, results.appraisal.gains()) | {
+        "period": {
+            "shop": whole,
+            "categories": [each for each in categories if category in (None, each.name)],
+            "products": lines,
+        },
+        "needs_a_look": concerns(results, category),
+        "paused": shop.paused,
+        **({"inputs": shop.inputs} if shop.inputs else {}),
+        **({"sources": shop.sources} if shop.sources else {}),
+        **({"catalog_refused": shop.refusal} if shop.refusal else {}),
+    }

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -14,13 +14,16 @@ from rich.table import Table
 from rich.text import Text
 
 from pricer.engine.explain import lift_in_words
-from pricer.engine.snapshot import Inputs
-from pricer.engine.summary import Gains, Interval, Summary
+from pricer.engine.summary import Interval, Summary
+from pricer.errors import plain
 from pricer.evaluate.wording import amount, overview_table, price_table
 from pricer.times import rfc3339
 
 if TYPE_CHECKING:
+    from pricer.engine.standing import Standing
+    from pricer.evaluate.overview.results import Line, Results
     from pricer.evaluate.replay.answer import Answer
+    from pricer.stream.sources.sample import Sample
 
 _MOST_IN_DETAIL = 20
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -44,9 +47,8 @@ def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
         yield lambda done=1: bar.advance(task, done)
 
 
-def plain(text: str) -> str:
-    """Control characters in a name could drive the terminal."""
-    return text if text.isprintable() else repr(text)
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
@@ -66,26 +68,33 @@ def summaries(products: Sequence[Summary]) -> RenderableType:
     return Group(table(*overview_table(products)), "")
 
 
-def gains(found: Gains, currency: str) -> RenderableType:
-    def cells(lift: Interval | None, money: Interval | None) -> tuple[str, ...]:
-        if not (lift and money):
-            return ()
-        return (
-            *(f"{lift.estimate:+.1%}", f"{lift.low:+.1%} to {lift.high:+.1%}"),
-            *(f"{money.estimate:+,.0f}", f"{money.low:+,.0f} to {money.high:+,.0f}"),
-        )
+def overview(
+    results: "Results", lines: "Sequence[Line]", category: str | None, top: int
+) -> RenderableType:
+    from pricer.evaluate.overview import wording
+    from pricer.evaluate.overview.concerns import concerns
 
-    rows = [
-        (name, basis, *figures)
-        for name, gain in [("The shop", found.shop), *found.categories.items()]
-        for basis, figures in (
-            ("estimated", cells(gain.lift, gain.extra_margin)),
-            ("measured", cells(gain.measured_lift, gain.measured_extra_margin)),
-        )
-        if figures
-    ]
-    headings = "Over the list prices", "", "Lift", "95%", f"Extra margin, {currency}", "95%"
-    return Group(table(headings, rows, 2), "")
+    (whole, categories), code = results.totals, results.shop.catalog.currency.code
+    if category is not None:
+        whole, categories = next(each for each in categories if each.name == category), []
+    title = f"{whole.name}, {counted(whole.products, 'product')}, {wording.period(results)}"
+    parts: list[RenderableType] = [Text(plain(title), style="bold"), wording.money(whole, code)]
+    parts += [*wording.gain(whole, code), ""]
+    if found := concerns(results, category):
+        parts += [
+            Text("Needs a look", style="bold"),
+            *(plain(f"- {c.in_words()}") for c in found),
+            "",
+        ]
+    for rows, as_table, texts in (
+        (categories, wording.category_table, 1),
+        (lines, wording.product_table, 2),
+    ):
+        if rows:
+            parts.append(table(*as_table(rows[: top or None]), texts))  # type: ignore[arg-type]
+            parts += [f"And {len(rows) - top:,} more: --top 0 shows all."] * (0 < top < len(rows))
+            parts.append("")
+    return Group(*parts)
 
 
 def replayed(answers: "Sequence[Answer]", notes: Sequence[str]) -> RenderableType:
@@ -112,14 +121,35 @@ def replayed(answers: "Sequence[Answer]", notes: Sequence[str]) -> RenderableTyp
     return Group(*parts, *map(plain, notes))
 
 
-def inputs(counts: Inputs, watermark: int) -> str:
-    if not watermark:
-        return "No worker has read every partition yet."
-    return (
-        f"Inputs read up to {rfc3339(watermark)}: {counts.applied:,} applied, "
-        f"{counts.duplicate:,} duplicate, {counts.rerouted:,} re-routed, "
-        f"{counts.dead_lettered:,} dead-lettered, {counts.waiting:,} waiting."
-    )
+def inputs(shop: "Standing") -> Iterator[str]:
+    if (counts := shop.inputs) and not shop.watermark:
+        yield "No worker has read every partition yet."
+    elif counts:
+        yield (
+            f"Inputs read up to {rfc3339(shop.watermark)}: {counts.applied:,} applied, "
+            f"{counts.duplicate:,} duplicate, {counts.rerouted:,} re-routed, "
+            f"{counts.dead_lettered:,} dead-lettered, {counts.waiting:,} waiting."
+        )
+    for topic, results in shop.sources.items():
+        yield f"From {topic}: {_results(results) or 'nothing yet'}."
+
+
+def _results(counts: Mapping[str, int]) -> str:
+    words = {"view": "views", "order": "order lines", "refund": "refund lines"}
+    words |= {"outside": "outside the catalog", "dead_lettered": "dead-lettered"}
+    return ", ".join(f"{count:,} {words.get(name, name)}" for name, count in counts.items())
+
+
+def sampled(sample: "Sample") -> RenderableType:
+    results = _results(sample.results)
+    title = f"\n{sample.source}: {sample.matching:,} of the last {sample.records:,} records"
+    rows = [
+        (role, found.path, f"{found.share:.0%}", ", ".join(found.examples))
+        for role, found in sample.paths.items()
+    ]
+    parts: list[RenderableType] = [Text(title + f" ({results})" * bool(results), style="bold")]
+    parts += [table(("", "Path", "Found in", "Such as"), rows, 4)] if rows else []
+    return Group(*parts, *map(plain, sample.notes))
 
 
 def shop_floor(products: Sequence[Summary], served: int, buyers: int) -> RenderableType:

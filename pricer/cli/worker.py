@@ -26,7 +26,9 @@ def worker(
     ] = False,
 ) -> None:
     """Price the live stream. Run more workers to share the partitions."""
-    if products := own_catalog(settings, catalog, applies=True):
+    from pricer.outages import START_SECONDS
+
+    if products := own_catalog(settings, catalog, START_SECONDS):
         report_problems(products)
 
     from pricer.stream.run import run_worker

@@ -85,6 +85,7 @@ class Evidence:
             return self
         counts = "offers", "sales", "reward", "squares", "weighted"
         rest = {name: getattr(self, name) - getattr(self.pinned, name) for name in counts}
+        rest["sales"] = rest["sales"].clip(0, rest["offers"])  # orders need not have views
         return replace(self, pinned=None, **rest)
 
     def reweighted(self, offers: Array, sales: Array) -> "Evidence":

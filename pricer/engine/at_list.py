@@ -19,14 +19,16 @@ from pricer.demand.shop.gain import at_list
 from pricer.engine import evidence as counts
 from pricer.engine.forecast import forecast
 from pricer.engine.shop_sales import ShopSales
-from pricer.engine.state import Banked, ProductState
+from pricer.engine.state import NEVER, Banked, ProductState
 
 _BANKED_TOGETHER = 30  # days
 
 
-def since_the_start(shop: ShopSales) -> Array:
-    """The last four fields of `Banked`, each by product."""
-    return _up_to(shop, shop.end, shop.end)
+def between(shop: ShopSales, since: int = 0, until: int = NEVER) -> Array:
+    """The last four fields of `Banked`, each by product. Banked days cannot be taken apart."""
+    if not since and until >= max(state.banked.until for state in shop.states):
+        return _up_to(shop, until, shop.end)
+    return _of_days(shop, (shop.rows["start"] >= since) & (shop.rows["start"] < until), shop.end)
 
 
 def bank(shop: ShopSales) -> Iterator[Banked]:
@@ -53,19 +55,23 @@ def _unbanked(shop: ShopSales) -> Array:
 
 
 def _up_to(shop: ShopSales, moment: int, known_at: int) -> Array:
-    rows, members = shop.rows, shop.members
-    chosen = _unbanked(shop) & (rows["start"] < moment)
-    would, variances, variance = _at_list_prices(shop, chosen, known_at)
-    weight = abs(would) + 1e-9
-    recent = (
-        shop.by_product(margins_at("price", rows) * chosen) * shop.listing.kept,
-        would,
-        np.sqrt(variances.clip(0))[members.category] * weight / members.total(weight),
-        np.sqrt(max(variance, 0)) * weight / weight.sum(),
-    )
     banked = np.fromiter((astuple(state.banked) for state in shop.states), (float, 5))
+    recent = _of_days(shop, _unbanked(shop) & (shop.rows["start"] < moment), known_at)
     whole: Array = banked.T[1:] + recent
     return whole
+
+
+def _of_days(shop: ShopSales, chosen: Array, known_at: int) -> Array:
+    members, (would, variances, variance) = shop.members, _at_list_prices(shop, chosen, known_at)
+    weight = abs(would) + 1e-9
+    return np.array(
+        [
+            shop.by_product(margins_at("price", shop.rows) * chosen) * shop.listing.kept,
+            would,
+            np.sqrt(variances.clip(0))[members.category] * weight / members.total(weight),
+            np.sqrt(max(variance, 0)) * weight / weight.sum(),
+        ]
+    )
 
 
 def _at_list_prices(shop: ShopSales, chosen: Array, known_at: int) -> tuple[Array, Array, float]:

@@ -18,6 +18,8 @@ _flat = chain.from_iterable
 def of_arms(arms: Mapping[int, Arm], prices: Sequence[int], cost: int, scale: int) -> Evidence:
     table = np.array([astuple(arms.get(price, _UNTRIED)) for price in prices], float).T[:, None]
     offers, sales, revenue, units, pending, squares, weighted_revenue, weighted_units, *_ = table
+    if (sales > offers).any():  # orders that came with no views, or ahead of them
+        table[[1, 2, 3, 5, 6, 7]] *= np.minimum(offers / np.maximum(sales, 1), 1)
     listed = np.array(prices)
     return Evidence(
         prices=listed / scale,
@@ -67,6 +69,7 @@ def _periods(state: ProductState, prices: Sequence[int], totals: Evidence, now: 
     listed = columns >= 0
     counts[rows[listed], columns[listed]] = found[listed]
     counts[-1] = np.stack([totals.offers[0], totals.sales[0]], axis=1) - counts.sum(axis=0)
+    counts[..., 1] = counts[..., 1].clip(0, counts[..., 0])
     began = now if state.began is None else state.began
     edges = np.maximum.accumulate([began, *(period.ended for period in state.periods), now])
     return Periods(counts[None, :, :, 0], counts[None, :, :, 1], edges)
@@ -75,7 +78,13 @@ def _periods(state: ProductState, prices: Sequence[int], totals: Evidence, now: 
 def stock_left(product: Product, state: ProductState) -> int | None:
     if product.stock is None:
         return None
-    return max(product.stock + state.stock_offset() + state.restocked - state.units_sold, 0)
+    return max(
+        product.stock
+        + state.stock_offset(product.stock_count)
+        + state.restocked
+        - state.units_sold,
+        0,
+    )
 
 
 def season_of(product: Product, state: ProductState, now: int) -> Season | None:

@@ -4,7 +4,83 @@ from collections.abc import Iterator
 
 from pricer.catalog import Product
 from pricer.demand.lift import LEAST_SALES
+from pricer.engine.state import ProductState
 from pricer.engine.summary import Holdout, Summary
+from pricer.times import minute
+
+REASONS: dict[str, str] = {
+    "policy": "Set by the pricer",
+    "sticky": "Kept for a returning buyer",
+    "stale": "The list price, for a late answer",
+    "no_price": "Not in the catalog",
+    "sold_out": "Sold out",
+    "holdout": "The list price, to measure the lift",
+    "pinned": "Pinned",
+    "paused": "Paused",
+    "fallback": "Not priced yet",
+    "promotion": "Promotion",
+    "shown": "Shown by the storefront",
+    "other_price": "Shown by the storefront",
+}
+_BECAUSE = {
+    "pinned": "Someone has pinned it there.",
+    "paused": "Pricing is paused.",
+    "holdout": "It is held out for now, to measure what the pricer adds.",
+    "fallback": "The pricer has not priced it under the current catalog yet.",
+    "no_price": "The pricer has not priced it under the current catalog yet.",
+}
+
+
+def why_this_price(
+    product: Product,
+    state: ProductState,
+    price: int | None,
+    reason: str,
+    best: int | None,
+    now: int,
+) -> Iterator[str]:
+    """For a manager."""
+
+    def written(amount: int) -> str:
+        return f"{product.currency.major(amount):,.{product.currency.decimals}f}"
+
+    if price is None or reason == "sold_out":
+        yield "It is sold out."
+        return
+    listed, plan = product.list_price, state.plan.probabilities if state.plan else {}
+    gap = price / listed - 1 if listed else 0
+    beside = f", {abs(gap):.0%} {'above' if gap > 0 else 'below'} its list price" * bool(gap)
+    who = "Most buyers see" if len(plan) > 1 and reason == "policy" else "Today's price is"
+    yield f"{who} {written(price)}{beside or ', its list price' * bool(listed)}."
+    if reason == "promotion":
+        for each in [each for each in state.promotions if each.end > now][:1]:
+            yield f"That is the promotion “{each.name}”, which ends on {minute(each.end)} UTC."
+    elif product.hold:
+        yield f"The pricer leaves it there: {product.hold}"
+    elif reason != "policy":
+        yield _BECAUSE[reason]
+    elif len(product.prices) == 1:
+        yield "That is the only price that it may have."
+    elif best is None:
+        yield "Too little has sold yet to tell which price earns most."
+    else:
+        yield from _against_the_best(product, price, best, written(best))
+
+
+def _against_the_best(product: Product, price: int, best: int, written: str) -> Iterator[str]:
+    if price == best:
+        yield "Of the prices that it may have, that is expected to earn most."
+    else:
+        yield f"This is a test, to learn how buyers respond. So far {written} looks best."
+    kin = "it and the products like it" if product.can_follow_shop else "it"
+    if product.list_price and best > product.list_price:
+        yield f"Sales of {kin} have held up at higher prices, by enough to earn more."
+    elif product.list_price and best < product.list_price:
+        yield f"Lower prices have sold enough more of {kin} to earn more."
+    elif product.list_price:
+        yield "Nothing so far shows that another price would beat the list price."
+    if best in (product.prices[0], product.prices[-1]) and best != product.list_price:
+        yield "The best price is at the edge of its range, so a wider range may earn more."
 
 
 def explain(product: Product, summary: Summary, all_paused: bool) -> Iterator[str]:

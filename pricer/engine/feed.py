@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from pricer.catalog import Catalog, Product
 from pricer.catalog.model import Earlier
+from pricer.engine import history
 from pricer.engine.state import ProductState
 from pricer.events import NextPrice
 from pricer.money import Currency
@@ -23,26 +24,30 @@ class Shelf(NamedTuple):
     price: int | None
     reason: str
     changed_at: int
+    lowest: int | None = None  # of 30 days
 
     @classmethod
-    def in_state(cls, state: ProductState | None) -> "Shelf | None":
+    def in_state(cls, state: ProductState | None, now: int) -> "Shelf | None":
         if state and state.shelf_reason:
-            return cls(state.shelf_price, state.shelf_reason, state.changed_at)
+            lowest = history.lowest(state, now)
+            return cls(state.shelf_price, state.shelf_reason, state.changed_at, lowest)
         return None
 
     @classmethod
     def announced(cls, news: NextPrice, currency: Currency) -> "Shelf":
-        """Its `price` is a draw, and may be a rare test."""
-        usual = max(news.plan, key=lambda chance: chance.probability, default=None)
-        return cls(
-            currency.minor(usual.price) if usual else None, news.reason, news.changed or news.ts
+        price, lowest = (
+            currency.minor(each) if each else None for each in (news.usual_price(), news.lowest_30d)
         )
+        return cls(price, news.reason, news.changed or news.ts, lowest)
 
     def within(self, product: Product, now: int) -> "Shelf":
         """The catalog may have been edited since."""
-        if self.price is None or self.price in product.prices:
+        if self.price is None and product.stock_count:
+            # The shop knows its own stock, and an empty price would be uploaded as nothing.
+            return self._replace(price=product.fallback)
+        if self.price is None or self.price in product.prices or self.reason == "promotion":
             return self
-        return Shelf(nearest(self.price, product.prices), "fallback", now)
+        return Shelf(nearest(self.price, product.prices), "fallback", now, self.lowest)
 
 
 class Listed(Struct):
@@ -51,6 +56,7 @@ class Listed(Struct):
     list_price: float | None
     reason: str
     changed_at: str
+    lowest_30d: float | None
 
 
 class Feed(Struct):
@@ -63,12 +69,20 @@ def feed(catalog: Catalog, shelf_of: Callable[[str], Shelf | None], now: int, si
         major = catalog.currency.major
         for name, product in catalog.products.items():
             shelf = shelf_of(name) or Shelf(product.fallback, "fallback", now)
-            price, reason, changed_at = shelf.within(product, now)
+            price, reason, changed_at, lowest = shelf.within(product, now)
             if changed_at >= since:
-                why, when = "held" if product.hold and price else reason, rfc3339(changed_at)
-                shown, listed = (each and major(each) for each in (price, product.list_price))
+                why = (
+                    "held"
+                    if product.hold and price and reason in ("policy", "fallback")
+                    else reason
+                )
+                amounts, when = (
+                    (price, product.list_price, lowest or product.fallback),
+                    rfc3339(changed_at),
+                )
+                shown, listed, least = (each and major(each) for each in amounts)
                 for each in product.variants or [name]:
-                    yield Listed(each, shown, listed, why, when)
+                    yield Listed(each, shown, listed, why, when, least)
 
     return Feed(catalog.currency.code, list(rows()))
 
@@ -76,9 +90,12 @@ def feed(catalog: Catalog, shelf_of: Callable[[str], Shelf | None], now: int, si
 def as_csv(rows: Iterable[Listed], currency: Currency) -> str:
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(Listed.__struct_fields__)
-    for name, *prices, reason, changed_at in map(astuple, rows):
-        amounts = ("" if each is None else f"{each:.{currency.decimals}f}" for each in prices)
-        writer.writerow(["'" * name.startswith(_FORMULA) + name, *amounts, reason, changed_at])
+    for name, *prices, reason, changed_at, lowest in map(astuple, rows):
+        *amounts, least = (
+            "" if each is None else f"{each:.{currency.decimals}f}" for each in (*prices, lowest)
+        )
+        name = "'" * name.startswith(_FORMULA) + name
+        writer.writerow([name, *amounts, reason, changed_at, least])
     return text.getvalue()
 
 

@@ -62,8 +62,10 @@ def _put_on_shelf(
             plan.state[_TURN], is_due = -1 if turn is None else turn, False
         else:
             plan.until_offered = state.offered + _BETWEEN_STEPS
-    else:
-        shelf.move(prices, shelf.price)  # an edit may have removed it
+    else:  # an edit may have removed its price, as a new list price does
+        shelf.move(
+            prices, shelf.price if turn is not None or shelf.price in prices else wanted / scale
+        )
     if shelf.since < 0 and (product.limits.min_interval or is_due):
         plan.until_offered = min(plan.until_offered, state.offered + 1)
     elif is_due and not shelf.is_free():

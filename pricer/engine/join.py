@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pricer.demand.evidence import Array
-from pricer.engine import daily, periods
+from pricer.engine import daily, history, periods
 from pricer.engine.offers import Offers, Queue
 from pricer.engine.quote import Receipt, StoredQuote
 from pricer.engine.receipts import MAX_OVERPAYMENT, ONE_AT_THE_QUOTE, read_receipt, takings
@@ -45,6 +45,8 @@ class OutcomeJoin(Offers):
                 quote.price or shown or 0
             )
             self._withdraw(quote, offer, shown if believable else None)
+        if outcome.shown_to and shown and not quote.seen:
+            self._keep(quote, shown, outcome.shown_to)
         if receipt is not None:
             self._post(quote, offer, receipt, 1)
         if offer.pending and (queue := self.queues[offer.segment]).offers[0] is offer:
@@ -122,7 +124,7 @@ class OutcomeJoin(Offers):
         if offer.purchases:
             arm.count(offer, times)
             state.pending_revenue -= offer.revenue * times
-        elif offer.shown:
+        elif offer.shown and offer.kind != "order":
             arm.offers += times
         if offer.period < state.forgot_at and offer.reason != "holdout":
             periods.settle_forgotten(state, offer, times)
@@ -140,7 +142,26 @@ class OutcomeJoin(Offers):
         else:
             self.state.excluded_revenue -= revenue
         quote.seen, quote.shown_instead = False, quote.shown_instead or shown
-        self.state.excluded_revenue += takings(quote)[1]
+        self.state.excluded_revenue += (after := takings(quote)[1])
+        self._turn_over(quote, after - revenue, 0)
+        if shown and quote.kind != "order":
+            self.note_quote(shown, "other_price", quote.ts)
+            self.compare_with_shelf(shown)
+
+    def _keep(self, quote: StoredQuote, shown: int, buyer: str) -> None:
+        """A price that a buyer was shown in place of this quote becomes their standing one."""
+        if shown in (quote.price, quote.shown_instead) and (key := self.buyer_key(buyer)):
+            self.store.recall_offers_to([key])
+            last = self.standing_offer(key, quote.ts)
+            if not last or last is quote or (last.ts <= quote.ts and last.kept_price() != shown):
+                quote.shown_instead = shown
+                self.make_standing(quote, key)
+
+    def _turn_over(self, quote: StoredQuote, revenue: int, units: int) -> None:
+        cost = self.state.assumed_cost if quote.cost is None else quote.cost
+        self.turn_over(
+            quote.ts - quote.days_ago * self.state.terms.day, revenue, cost * units, units
+        )
 
     def _post(self, quote: StoredQuote, offer: StoredQuote, receipt: Receipt, times: int) -> None:
         if quote.receipts or receipt.refund or not quote.seen:
@@ -153,6 +174,7 @@ class OutcomeJoin(Offers):
             revenue = units * (quote.price or 0) if receipt.amount is None else receipt.amount
         state = self.state
         state.units_sold += units * times
+        self._turn_over(quote, revenue * times, units * times)
         if purchases:
             window = state.terms.refund_window
             step = (window >> 6) + 1  # rounded up, so that most sales are alike, and pack well
@@ -176,6 +198,9 @@ class OutcomeJoin(Offers):
             self.watch(queue)
         self.new_periods = True
         daily.rewind(self.state, now)
+        history.rewind(self.state, now)
+        self.state.changed_at, self.noted = min(self.state.changed_at, now), {}
+        self.state.reported_at = self.state.reported_at and min(self.state.reported_at, now)
 
 
 def _is_first(rows: Array) -> Array:

@@ -6,18 +6,20 @@ from heapq import heappush
 import numpy as np
 
 from pricer.demand.evidence import Array
-from pricer.engine import daily, periods
+from pricer.engine import daily, history, periods, turnover
 from pricer.engine.keys import buyer_key, product_salt, product_tag
 from pricer.engine.quote import StoredQuote
 from pricer.engine.quote_store import QuoteStore
 from pricer.engine.runs import Run
 from pricer.engine.state import NEVER, Arm, Day, Experiment, ProductState, Terms
-from pricer.events import Reason
+from pricer.events import Kind, Reason
 from pricer.money import Currency
+from pricer.times import DAY
 
 Choice = tuple[int | None, float | None, Reason]  # a price, its probability, and why
 
-_OFFERS = ("policy", "sticky", "holdout", "pinned")
+_OFFERS = ("policy", "sticky", "holdout", "pinned", "shown")
+_MOST_NOTED = 600  # prices in a day, whatever a storefront says that it showed
 
 
 class Queue:
@@ -35,7 +37,7 @@ class Offers:
     """Goes by the stored terms alone, so a product that leaves the catalog still settles."""
 
     __slots__ = (
-        *("changed", "currency", "name", "new_periods", "queues", "runs"),
+        *("changed", "currency", "name", "new_periods", "noted", "queues", "runs"),
         *("salt", "state", "store", "tag"),
     )
 
@@ -47,9 +49,10 @@ class Offers:
         self.queues: dict[str | None, Queue] = {None: Queue(name, state)}  # by segment
         self.queues.update((segment, Queue(name, own)) for segment, own in state.segments.items())
         self.runs: list[Run] = []  # in order of key
+        self.noted: dict[object, int] = {}  # until when each price is in today's history
         # Since the last commit:
         self.changed: dict[int, StoredQuote] = {} if store.is_stored else store.unstored
-        self.new_periods = False  # or new terms, or closed days
+        self.new_periods = False  # or anything else that is stored with them
 
     def use(self, terms: Terms) -> None:
         if terms != self.state.terms:
@@ -83,6 +86,7 @@ class Offers:
         window: int,
         queue: Queue,
         reason: Reason = "policy",
+        counts_view: bool = True,
     ) -> StoredQuote:
         """Remember a new offer. Most quotes need no more than this."""
         state, terms = queue.state, self.state.terms
@@ -96,8 +100,10 @@ class Offers:
         state.offered += 1
         state.arm(quote).pending += 1
         # A pinned price has nothing beside it, and is not the pricer's doing.
-        if terms.list_price and reason != "pinned":
+        if terms.list_price and counts_view and reason != "pinned":
             self.day_at(ts, price or 0, reason == "holdout").views += 1
+        if reason == "policy" and self.noted.get(price, 0) <= ts:
+            self.note_quote(price, reason, ts)
         queue.offers.append(quote)
         if ts + window < queue.due:
             self.watch(queue)
@@ -105,20 +111,35 @@ class Offers:
         return quote
 
     def enter(
-        self, key: int, choice: Choice, ts: int, window: int, segment: str | None, buyer: int | None
+        self,
+        key: int,
+        choice: Choice,
+        ts: int,
+        window: int,
+        segment: str | None,
+        buyer: int | None,
+        kind: Kind | None = None,
+        days_ago: int = 0,
     ) -> StoredQuote:
         """Remember any quote, whether it was just chosen or is read back from a log."""
         terms, (price, probability, reason) = self.state.terms, choice
-        standing = self.standing_offer(buyer, ts) if buyer in self.store.standing else None
-        again = standing and (
-            reason == "sticky"
-            or (reason == standing.reason != "policy" and price == standing.price)
+        standing, is_offer = (
+            self.store.standing.get(buyer or 0),
+            reason in _OFFERS and kind != "kept",
         )
-        if again or reason not in _OFFERS:
+        if standing and kind != "order":
+            standing = self.standing_offer(buyer, ts)
+        if reason != "policy" and kind != "order":
+            self.note_quote(price, reason, ts)
+        again = (standing and is_offer and standing.reason in _OFFERS) and (
+            reason == "sticky"
+            or (reason == standing.reason != "policy" and price == standing.price and not kind)
+        )
+        if again or not is_offer:
             quote = self.changed[key] = self.store.in_use[key] = self._unqueued(
                 key, choice, ts, window
             )
-            quote.seen = bool(again)
+            quote.seen, quote.kind, quote.days_ago = bool(again), kind, days_ago
             if again and standing and buyer:
                 self._repeat(quote, standing, buyer)
             return quote
@@ -126,14 +147,51 @@ class Offers:
             self._keep_experiment_current(ts)
         # An undeclared segment counts as none, so it cannot grow the state.
         segment = segment if segment in terms.segments else None
-        quote = self.offer(key, price, probability, ts, window, self.queue(segment), reason)
-        quote.segment = segment
-        if buyer is not None:
-            if (ended := self.store.standing.get(buyer)) and ended.buyer:
-                ended.buyer, self.changed[ended.key] = None, ended
-            quote.buyer, quote.keep = buyer, max(quote.keep, terms.sticky)
-            self.store.standing[buyer] = quote
+        queue = self.queue(segment)
+        quote = self.offer(key, price, probability, ts, window, queue, reason, not kind)
+        quote.segment, quote.kind, quote.days_ago = segment, kind, days_ago
+        if kind == "view" and terms.list_price and reason != "pinned":
+            self.new_periods |= daily.correct(self.state, quote, (1, 0, 0, 0))
+        if buyer is not None and kind != "order":
+            self.make_standing(quote, buyer)
         return quote
+
+    def make_standing(self, quote: StoredQuote, buyer: int) -> None:
+        if (ended := self.store.standing.get(buyer)) and ended.buyer:
+            ended.buyer, self.changed[ended.key] = None, ended
+        quote.buyer, quote.keep = buyer, max(quote.keep, self.state.terms.sticky)
+        self.store.standing[buyer] = quote
+
+    def note_quote(self, price: int | None, reason: Reason, ts: int) -> None:
+        key = price if reason == "policy" else (price, reason)
+        if price and price != self.state.shelf_price and self.noted.get(key, 0) <= ts:
+            if len(self.noted) > _MOST_NOTED:
+                self.noted = {key: until for key, until in self.noted.items() if until > ts}
+            if len(self.noted) <= _MOST_NOTED:
+                self.noted[key] = ts - ts % DAY + DAY
+                self.new_periods |= history.note_quote(self.state, price, reason, ts)
+
+    def put_on_shelf(self, price: int | None, reason: Reason, now: int) -> None:
+        state = self.state
+        self.new_periods |= history.note_shelf(state, price, reason, now)
+        if price != state.shelf_price or not state.shelf_reason:
+            state.changed_at = now
+        state.shelf_price, state.shelf_reason = price, reason
+
+    def compare_with_shelf(self, price: int, times: int = 1) -> None:
+        """A price that the storefront really showed."""
+        state = self.state
+        if state.shelf_price:
+            planned = not state.terms.on_shelf and state.plan and price in state.plan.probabilities
+            state.off_shelf = (
+                0 if planned or price == state.shelf_price else state.off_shelf + times
+            )
+
+    def take_off_shelf(self, now: int) -> None:
+        """Its time out of the catalog is no time on the shelf."""
+        if self.state.shelf_reason:
+            self.put_on_shelf(None, "no_price", now)
+        self.state.shelf_reason, self.state.reported_at = "", None
 
     def enter_run(
         self, key: int, choices: list[tuple[int, float]], picks: Array, ts: int, segment: str | None
@@ -150,6 +208,7 @@ class Offers:
         for (price, _), count in zip(choices, np.bincount(picks).tolist(), strict=False):
             if count:
                 state.arm_at(price).pending += count
+                self.note_quote(price, "policy", ts)
                 if self.state.terms.list_price:
                     self.day_at(ts, price, False).views += count
         while self.runs and self.runs[0].is_over(forgotten):
@@ -165,7 +224,7 @@ class Offers:
             key, ts, None, None, price, probability, cost, 0, self.tag, reason, window, keep
         )
 
-    def observe(self, price: int, counts: Arm, ts: int) -> None:
+    def observe(self, price: int, counts: Arm, ts: int, is_pinned: bool = False) -> None:
         """Offers that were made and answered elsewhere."""
         state, queue = self.state, self.queues[None]
         state.began = ts if state.began is None else state.began
@@ -173,16 +232,21 @@ class Offers:
             state.period = state.offered
             self.new_periods |= periods.close(state, state.period, ts)
         state.arm_at(price).add(counts)
-        if price in (state.pin, state.shelf_pin):
+        if is_pinned:
             periods.pinned_at(state, price).add(counts)
         state.offered += counts.offers
         state.learned += counts.offers
         state.units_sold += counts.units
 
-    def book(self, price: int, units: int) -> None:
+    def book(self, price: int, units: int, ts: int) -> None:
         """Sales that were made elsewhere, and teach nothing."""
         self.state.excluded_revenue += price * units
         self.state.units_sold += units
+        self.turn_over(ts, price * units, self.state.terms.cost_at(price) * units, units)
+
+    def turn_over(self, ts: int, revenue: int, cost: int, units: int) -> None:
+        if revenue or units:
+            self.new_periods |= turnover.add(self.state, ts, revenue, cost, units)
 
     def day_at(self, ts: int, price: int, held_out: bool) -> Day:
         closed, row = self.state.days, daily.row_for(self.state, ts, price, held_out)
@@ -205,7 +269,7 @@ class Offers:
             self._adjust(offer, 1, 0, 0, 0, 1)
         offer.unanswered += 1
         offer.keep = max(offer.keep, max(later, sticky) + quote.keep)
-        if (stands_for := later + min(quote.window, sticky)) > sticky:
+        if (stands_for := later + min(quote.window, sticky)) > sticky and quote.kind != "order":
             offer.stands_for, offer.buyer = stands_for, buyer
         self.changed[offer.key] = offer
 
@@ -231,7 +295,7 @@ class Offers:
     def _correct_day(
         self, offer: StoredQuote, shown: int, revenue: int, units: int, times: int
     ) -> None:
-        views = (offer.shown + shown > 0) - (offer.shown > 0)
+        views = ((offer.shown + shown > 0) - (offer.shown > 0)) * (offer.kind != "order")
         sales = min(offer.units + units, daily.MOST_UNITS) - min(offer.units, daily.MOST_UNITS)
         if views or units or revenue:
             discount = units * (offer.price or 0) - revenue

@@ -37,7 +37,7 @@ def close(state: ProductState, end: int, ts: int) -> bool:
             left = counts[price]
             left[0] -= offers
             left[1] -= sales
-    periods.append(Period(end, ts, {price: own for price, own in counts.items() if own[0]}))
+    periods.append(Period(end, ts, {price: own for price, own in counts.items() if any(own)}))
     if len(periods) > MOST_PERIODS:
         # The newest and the first keep most detail. Sales have no say: a rebuild may count a
         # late one before this merge, and must still make the same one.
@@ -60,7 +60,9 @@ def correct_past(state: ProductState, offer: StoredQuote, times: int) -> bool:
         return False
     index = bisect_right(state.periods, offer.period, key=lambda period: period.end)
     if index < len(state.periods) and offer.shown:
-        state.periods[index].add(price, times, times * (offer.purchases > 0))
+        state.periods[index].add(
+            price, times * (offer.kind != "order"), times * (offer.purchases > 0)
+        )
     return index < len(state.periods)
 
 

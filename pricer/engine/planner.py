@@ -41,7 +41,8 @@ class Planner:
         self._product, self._root, self._prior, self._seed = product, root, prior, seed
         self._state = state = root if segment is None else root.segments[segment]
         self._stream = repr((seed, product.name, segment)).encode()
-        season = product.stock, product.season, product.season_end
+        has_season = product.season or product.season_end
+        season = product.stock if has_season else None, product.season, product.season_end
         settings = product.policy, product.prices, product.list_price, product.cost, season
         made_for = xxh3_64_intdigest(repr(settings).encode())
         if state.plan and state.plan.made_for != made_for:
@@ -95,6 +96,15 @@ class Planner:
             self.plan.state[SINCE] = since
         if SINCE in self.plan.state:
             self.plan.until_offered = 0
+
+    def note_published(self, now: int) -> None:
+        """A daily price that goes up a moment after midnight may change at the next."""
+        product, state = self._product, self.plan.state
+        if product.limits and state.get(SINCE, 0) < 0:
+            late, is_first = now % product.day, not state[LASTING + "changes"]
+            by_day = product.limits.min_interval >= product.day
+            self.note_shown(now - late * (by_day and (is_first or late < product.day // 4)))
+            self.draw(now)
 
     def _replan(self, now: int) -> None:
         product, state = self._product, self._state

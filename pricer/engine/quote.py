@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from pricer.events import Reason
+from pricer.events import Kind, Reason
 
 
 class Receipt(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
@@ -49,3 +49,9 @@ class StoredQuote(Struct, array_like=True, gc=False, omit_defaults=True):
     seen: bool = True  # false once we know that the buyer did not see this price
     shown_instead: int | None = None
     stands_for: int = 0  # past `sticky`, because it was shown again just before that ran out
+    kind: Kind | None = None  # an order is a sale, but no offer: the views are counted apart
+    days_ago: int = 0
+
+    def kept_price(self) -> int | None:
+        """Of a standing offer: what the buyer saw."""
+        return self.price if self.shown else self.shown_instead

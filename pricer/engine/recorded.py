@@ -10,7 +10,7 @@ from msgspec import Struct
 from pricer.engine.rules import ANYONE
 from pricer.engine.state import Terms
 from pricer.engine.step import Batch, Outputs
-from pricer.events import Arrival, Command, Envelope, Outcome, Quote
+from pricer.events import Arrival, Command, Envelope, Outcome, Quote, Unquoted
 
 _STEP = 5000
 
@@ -59,9 +59,13 @@ class Log:
 
         `terms_of` gives a product's terms until a note does, and is told if the log has notes.
         """
-        arrivals = {
-            (arrival.product, arrival.id): arrival for arrival, _ in reversed(self.arrivals)
-        }
+        asked = [arrival for arrival, _ in self.arrivals]
+        asked += [
+            each.arrival()
+            for each, _ in self.outcomes
+            if isinstance(each, Unquoted) and each.result == "bought"
+        ]
+        arrivals = {(arrival.product, arrival.id): arrival for arrival in reversed(asked)}
         times = list(accumulate((quote.ts for quote in self.quotes), max))
         outcomes = sorted(self.outcomes, key=lambda outcome: outcome[1].timestamp)
         sent = [envelope.timestamp for _, envelope in outcomes]
@@ -84,8 +88,13 @@ class Log:
                 for at, quote in enumerate(self.quotes[start:end], start)
             ]
             until = max(now, *times[-1:], 0) if is_last else times[end]
-            yield Batch(until, outcomes=outcomes[answered:heard], recorded=recorded)
-            yield Batch(until, commands=commands.get(end, ()), recorded=())
+            yield Batch(until, recorded=recorded)
+            for command in commands.get(end, ()):  # a stock that is set covers the sales before
+                before = bisect_right(sent, command[1].timestamp, answered, heard)
+                yield Batch(until, outcomes=outcomes[answered:before], recorded=())
+                yield Batch(until, commands=[command], recorded=())
+                answered = before
+            yield Batch(until, outcomes=outcomes[answered:heard], recorded=())
             start, answered = end, heard
 
     def _commands_by_place(self, times: list[int]) -> dict[int, list[tuple[Command, Envelope]]]:

@@ -8,7 +8,7 @@ from pricer.catalog import Product
 from pricer.demand.evidence import Array
 from pricer.demand.lift import LEAST_SALES, always_valid
 from pricer.demand.shop.holdout import switchback
-from pricer.engine.at_list import margins_at, since_the_start
+from pricer.engine.at_list import margins_at
 from pricer.engine.shop_sales import ShopSales
 from pricer.engine.state import ProductState
 from pricer.engine.summary import Gain, Gains, Interval
@@ -18,9 +18,10 @@ _SHAPE_DOUBT = 0.1  # a share of the lift, since no real curve has the model's s
 _ENDS = np.array([0, -1.96, 1.96])
 
 
-def gains(shop: ShopSales) -> Gains:
+def gains(shop: ShopSales, figures: Array, with_holdout: bool = True) -> Gains:
+    """`figures` are as `at_list.between` gives them."""
     category, measured = shop.members.category, _Holdouts(shop)
-    earned, would, category_doubt, shop_doubt = since_the_start(shop)
+    earned, would, category_doubt, shop_doubt = figures
 
     def gain(products: Array, doubts: Array) -> Gain:
         ours, theirs = earned[products].sum(), would[products].sum()
@@ -29,7 +30,7 @@ def gains(shop: ShopSales) -> Gains:
         ratios = ratio * np.exp(_ENDS * min(spread, 2))
         found = Gain(*_intervals(ours, ratios, shop.products[0]))
         ours, theirs, variance = measured.of(products)
-        if ours > 0 and theirs > 0:
+        if ours > 0 and theirs > 0 and with_holdout:
             lifts = always_valid(np.log(ours / theirs), variance / ours / theirs, _LIKELY_LIFT)
             found.measured_lift, found.measured_extra_margin = _intervals(
                 ours, 1 + lifts, shop.products[0]

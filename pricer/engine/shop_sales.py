@@ -28,7 +28,8 @@ class ShopSales:
         rows = np.frombuffer(b"".join(packed), daily.ROW)
         counts = np.fromiter(map(len, packed), int) // daily.ROW.itemsize
         product = np.arange(len(packed)).repeat(counts)
-        if (apart := rows["holdout"] == daily.APART).any():
+        # Sales with no views behind them would be seen only on the days that had some.
+        if (apart := (rows["holdout"] == daily.APART) | (rows["views"] <= 0)).any():
             rows, product = rows[~apart], product[~apart]
             counts = np.bincount(product, minlength=len(packed))
         self.rows, self.product = rows, product

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from pricer.engine.quote import StoredQuote
+from pricer.events import Promote
 from pricer.times import DAY
 
 NEVER = 1 << 62
@@ -34,7 +35,7 @@ class Arm(Struct, gc=False, omit_defaults=True):
     def count(self, offer: StoredQuote, times: int) -> None:
         """Add so many such offers to the evidence, or take them out to be corrected."""
         if offer.shown:
-            self.offers += times
+            self.offers += times * (offer.kind != "order")
             if offer.purchases:
                 price, probability = offer.price or 1, offer.probability or 1
                 revenue, units = times * offer.revenue, times * offer.units
@@ -126,7 +127,7 @@ class Experiment(Struct):
     held_out: Moments = field(default_factory=Moments)
 
     def count(self, offer: StoredQuote, times: int) -> None:
-        if offer.shown and offer.ts >= self.since and offer.reason != "pinned":
+        if offer.shown and offer.ts >= self.since and offer.reason != "pinned" and not offer.kind:
             group = self.held_out if offer.reason == "holdout" else self.priced
             reward = offer.revenue - (offer.cost or 0) * offer.units
             group.offers += times
@@ -160,6 +161,8 @@ class Terms(Struct, frozen=True):
     day: int = DAY
     on_shelf: bool = False  # everyone sees one price
     cut: float = 0
+    timed: bool = False  # its shop counts no views
+    stock_count: str = ""  # see the catalog's `stock_counted`
 
     def cost_at(self, price: int | None) -> int:
         """Of a unit, with the tax and fees on that price."""
@@ -223,10 +226,17 @@ class ProductState(Struct, omit_defaults=True):
     shelf_list_price: int = 0
     shown: list[int] = []  # every shelf price under that list price
     shelf_variants: int = 0  # a hash
+    off_shelf: int = 0  # the latest views and orders in a row that had some other price
+    # See `history.py`, `turnover.py` and `promotions.py`.
+    shelf_history: bytes = b""
+    quote_history: bytes = b""
+    turnover: bytes = b""
+    recent_turnover: dict[int, list[int]] = {}
+    promotions: list[Promote] = []
+    reported_at: int | None = None  # time on the shelf is counted up to here
     # For a `Shop`.
     last_id: int = 0
     shelf_pin: int | None = None  # a pinned one that the next report may be about
-    reported_at: int | None = None  # what sold at shelf prices is known up to here
 
     def family(self) -> Iterator["ProductState"]:
         yield self
@@ -245,9 +255,9 @@ class ProductState(Struct, omit_defaults=True):
         warm = sum(offers for offers, _, _ in self.warm_start.values()) if self.warm_start else 0
         return max(self.learned - self.forgot_at, 0) + warm
 
-    def stock_offset(self) -> int:
-        """Stock counts from when it was first set, which is now if it has not been."""
-        offset = self.terms.stock_offset
+    def stock_offset(self, count: str) -> int:
+        """Stock counts from when it was first set or last counted, which may be now."""
+        offset = self.terms.stock_offset if count == self.terms.stock_count else None
         return self.units_sold - self.restocked if offset is None else offset
 
     def restate(self, cost: int, cut: float = 0) -> None:

@@ -3,27 +3,28 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from pricer.catalog import USUAL_PRODUCT, Catalog
 from pricer.engine.advising import refit
-from pricer.engine.announcer import announce
+from pricer.engine.announcer import Alarms, announce
 from pricer.engine.commands import apply_command, check_command
 from pricer.engine.join import OutcomeJoin
 from pricer.engine.keys import buyer_key, product_salt, quote_key
 from pricer.engine.listing import Listing
 from pricer.engine.priors import CategoryPriors, Relatives
 from pricer.engine.products import Products
-from pricer.engine.receipts import Refused
+from pricer.engine.receipts import MAX_OVERPAYMENT, Refused
 from pricer.engine.rules import PriceRules, terms_of
 from pricer.engine.shop_sales import ShopSales
+from pricer.engine.shown import as_shown
 from pricer.engine.snapshot import Snapshot, Waiting
 from pricer.engine.state import NEVER, Terms
 from pricer.events import (
+    ORDER,
     Arrival,
     Command,
     DeadLetter,
     Envelope,
+    Kind,
     NextPrice,
     Outcome,
     Pause,
@@ -31,7 +32,9 @@ from pricer.events import (
     Record,
     Refusal,
     Reset,
+    Unquoted,
 )
+from pricer.times import DAY, epoch_ms
 
 
 @dataclass(slots=True)
@@ -81,6 +84,7 @@ class Engine:
         self._priors, self._outputs = priors or CategoryPriors(), Outputs()
         self._due: dict[str, OutcomeJoin] = {}  # changed since their last announcement
         self._announces = False
+        self._alarms = Alarms()
         self._owned: Sequence[str] = ()
         # The products that it fits the shop's model to. A worker's partitions are given advice.
         self.shop: Callable[[], Relatives] | None = self._listed if is_whole_shop else None
@@ -116,7 +120,8 @@ class Engine:
         if batch.arrivals:
             self.refit_if_due()
             self._quote(batch.arrivals)
-        for outcome, envelope in self._join(early, live) if batch.arrivals and early else early:
+        early = self._join(early, live) if batch.arrivals and early else early
+        for outcome, envelope in self._join_orders(early) if live and early else early:
             self._wait(outcome, envelope, live)
         self.advance(batch.watermark, batch.shop_watermark)
         for waiting in self.products.waiting.take_excess(progress.shop_watermark) if live else ():
@@ -124,6 +129,7 @@ class Engine:
             self._reject(waiting.source, "unknown_id", message)
         if self._announces and live:
             self._due.update(self.products.touched)
+            self.unannounced += self._alarms.due(progress.clock)
             if batch.announces:
                 names, self._due = self._due, {}
                 self._outputs.prices = self._announce(names)
@@ -197,11 +203,13 @@ class Engine:
             join = self.products.join(command.product)
             if isinstance(command, Reset):
                 self.progress.refit.at = 0
-            self._count_input(apply_command(join, command), join)
+            product = self.catalog.products.get(command.product)
+            self._count_input(apply_command(join, command, product), join)
         except Refused as refused:
             self._reject(envelope, refused.reason, str(refused))
 
-    def _quote(self, arrivals: Sequence[tuple[Arrival, Envelope]]) -> None:
+    def _quote(self, arrivals: Sequence[tuple[Arrival, Envelope]], kind: Kind = "view") -> None:
+        """`kind` is for those that have been shown a price already."""
         known, all_rules, store = [], self._rules, self.quotes
         for arrival, envelope in arrivals:
             rules = all_rules.get(arrival.product) or self.rules(arrival.product)
@@ -221,20 +229,49 @@ class Engine:
             if key in in_use and (quote := store.find(key)):
                 repeats += 1  # the shop asked again, so it gets the same answer again
             else:
-                quote = rules.quote(
-                    key, now, arrival, buyer, now - sent > rules.product.stale_after
-                )
                 join = touched[arrival.product] = rules.join
+                if arrival.shown_price is None:
+                    is_stale = now - sent > rules.product.stale_after
+                    quote = rules.quote(key, now, arrival, buyer, is_stale)
+                else:
+                    stated, ts = round(arrival.shown_price * scale), epoch_ms(arrival.ts) or sent
+                    choice, days_ago = as_shown(rules, kind, stated, ts or now, now, buyer)
+                    place = rules.product.window, arrival.segment, buyer, kind, days_ago
+                    quote = join.enter(key, choice, now, *place)
                 if not join.state.terms_noted:
                     join.state.terms_noted = True
                     self._outputs.terms[len(published)] = join.state.terms
             price, ts = quote.price and quote.price / scale, quote.ts
             terms = quote.probability, quote.reason, ts, ts + quote.window, quote.opens_period
-            published.append(Quote(arrival.id, arrival.product, price, code, *terms))
+            published.append(sent_out := Quote(arrival.id, arrival.product, price, code, *terms))
+            if quote.kind:
+                sent_out.kind, sent_out.days_ago = quote.kind, quote.days_ago
             if key in waiting:
                 self._answer_waiting(key)
-        self.progress.inputs.duplicate += repeats
-        self.progress.inputs.applied += len(known) - repeats
+        if kind == "view":  # an order is one input, and its outcome counts that
+            self.progress.inputs.duplicate += repeats
+            self.progress.inputs.applied += len(known) - repeats
+
+    def _join_orders(
+        self, strays: list[tuple[Outcome, Envelope]]
+    ) -> list[tuple[Outcome, Envelope]]:
+        """Makes quotes for the purchases that need none, and returns the rest."""
+        arrivals: dict[tuple[str, str], tuple[Arrival, Envelope]] = {}
+        orders, rest = [], []
+        for outcome, envelope in strays:
+            product = self.catalog.products.get(outcome.product)
+            if not (isinstance(outcome, Unquoted) and outcome.result == "bought" and product):
+                rest.append((outcome, envelope))
+            elif product.currency.minor(outcome.price or 0) > MAX_OVERPAYMENT * product.prices[-1]:
+                message = f"{outcome.price:g} is far above every price of {product.name!r}"
+                self._reject(envelope, "implausible_amount", message)
+            else:
+                arrivals.setdefault((outcome.product, outcome.id), (outcome.arrival(), envelope))
+                orders.append((outcome, envelope))
+        if not orders:
+            return rest
+        self._quote([*arrivals.values()], "order")
+        return self._join(orders + rest, True)
 
     def _adopt(self, recorded: Sequence[tuple[Quote, Arrival, Terms | None]]) -> None:
         store, joins = self.quotes, [self.products.join(quote.product) for quote, *_ in recorded]
@@ -256,9 +293,12 @@ class Engine:
             price = None if quote.price is None else self.catalog.currency.minor(quote.price)
             choice, window = (price, quote.probability, quote.reason), quote.expires - quote.ts
             buyer = join.buyer_key(arrival.buyer)
-            join.enter(key, choice, quote.ts, window, arrival.segment, buyer)
-            self.adopted += 1
-            self._count_input(True, join)
+            place = window, arrival.segment, buyer, quote.kind, quote.days_ago
+            join.enter(key, choice, quote.ts, *place)
+            self.products.touched[join.name] = join
+            if quote.kind != "order":
+                self.adopted += 1
+                self.progress.inputs.applied += 1
             if key in self.products.waiting.queues:
                 self._answer_waiting(key)
 
@@ -292,13 +332,15 @@ class Engine:
     def _wait(self, outcome: Outcome, envelope: Envelope, live: bool) -> None:
         product = self.catalog.products.get(outcome.product)
         if product is None and live:
-            self._reject_product(outcome.product, envelope)
+            if isinstance(outcome, Unquoted) and outcome.if_known:
+                self.progress.inputs.applied += 1  # there was no sale to undo
+            else:
+                self._reject_product(outcome.product, envelope)
             return
-        deadline = self.progress.clock + (product.window if product else 0)
-        # Its `ts` is never used, and may be a date that cannot be stored.
-        waiting = Waiting(
-            replace(outcome, ts=None), Record.of(envelope), deadline, self.progress.clock
-        )
+        # A shop's refunds may come by another road than its orders, and hours ahead of them.
+        patience = max(product.window if product else 0, DAY * outcome.id.startswith(ORDER))
+        clock = self.progress.clock
+        waiting = Waiting(outcome.storable(), Record.of(envelope), clock + patience, clock)
         try:
             self.products.waiting.add(quote_key(outcome.id, product_salt(outcome.product)), waiting)
         except Refused as refused:
@@ -312,10 +354,12 @@ class Engine:
         for name in names:
             join = self.products.touched[name] = self.products.join(name)  # it may get a new plan
             if rules := self.rules(name):
-                if news := announce(rules, self.progress.clock):
-                    prices.append(news)
-            elif join.state.announced:
+                news, at = announce(rules, self.progress.clock, bool(self.catalog.sources))
+                prices += [news] if news else []
+                self._alarms.set(name, at)
+            elif join.state.announced or join.state.shelf_reason:
                 join.state.announced = 0
+                join.take_off_shelf(self.progress.clock)
                 self._outputs.retired.append(name)
         return prices
 

@@ -151,7 +151,8 @@ def _stock_per_offer(product: Product, state: ProductState, summary: Summary, of
         return np.inf
     season = counts.season_of(product, state, state.plan.made_at if state.plan else 0)
     stock = (product.stock + state.restocked) * (season.gone if season and summary.stock else 1)
-    return max(stock, state.units_sold - state.stock_offset()) / offers
+    earlier = state.stock_offset(product.stock_count)
+    return max(stock + earlier * bool(product.stock_count), state.units_sold - earlier) / offers
 
 
 def _holdout(experiment: Experiment, product: Product) -> Holdout:

@@ -25,6 +25,7 @@ NAMES = {
     "status": "financial_status order_status",
     "buyer": "buyer buyer_id user_id user customer_id customer visitor_id user_session session_id",
 }
+TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 # Shopify and the feed put an apostrophe before a name that a spreadsheet would work out.
 AS_TEXT = r"^'([\d=+@-])"
 

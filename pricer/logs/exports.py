@@ -15,6 +15,7 @@ from pricer.logs import columns
 from pricer.logs.files import LogFile, open_export
 from pricer.logs.numbers import read_numbers
 from pricer.money import Currency
+from pricer.times import rfc3339, wall_clock
 
 # The earliest wins. A row that leaves its product or its category empty falls back on the next.
 NAMES = {
@@ -29,18 +30,21 @@ NAMES = {
     "item": "handle url_handle item_group_id parent parent_sku parent_id",
     "floor": "floor min_price minimum_price auto_pricing_min_price minimum_seller_allowed_price",
     "ceiling": "ceiling max_price maximum_price maximum_seller_allowed_price",
+    "stock": "variant_inventory_qty inventory_quantity stock stock_quantity inventory quantity qty",
 }
 _OTHERS = {
     "sale": "sale_price",
     "status": "status published",
     "gift": "gift_card",
     "id": "id",
+    "tracker": "variant_inventory_tracker inventory_tracker",
+    "backorders": "variant_inventory_policy continue_selling_when_out_of_stock backorders_allowed",
+    "sale ends": "date_sale_price_ends",
     "currency": columns.NAMES["currency"],
     **{f"option {n}": f"option{n}_value" for n in "123"},
 }
 _AMOUNTS = ("price", "cost", "floor", "ceiling", "sale")
 _OFF_SALE = ("draft", "archived", "-1")
-_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "zł": "PLN"}
 _CODE = re.compile(r"\b[A-Z]{3}(?=\s*\d|\)|$)|(?<=\d)[A-Z]{3}$|" + "|".join(_SIGNS))
 
@@ -53,6 +57,7 @@ class Row(NamedTuple):
     cost: float | None
     floor: float | None
     ceiling: float | None
+    stock: int | None
     hold: str | None  # why it stays at its list price
 
 
@@ -161,7 +166,7 @@ def _add(
     name, price = _name(cell), amounts["price"]
     if not name or max(len(name), len(cell["item"]) * 2) > 256 or {*name} & {"\ufffd", "\x1f"}:
         return "its name is missing, too long, or not UTF-8."
-    if name.lower().strip(":") in _TOTALS:
+    if name.lower().strip(":") in columns.TOTALS:
         return "it looks like a total."
     if not 0 < (price or 0) < 1e10:
         return f"{cell['price'][:40]!r} is not a price." if cell["price"] else "it has no price."
@@ -169,18 +174,34 @@ def _add(
     for role in ("cost", "floor", "ceiling"):
         if cell.get(role) and not (amounts[role] is not None and 0 <= amounts[role] < 1e10):
             hold, amounts[role] = f"its {role}, {cell[role][:40]!r}, is not an amount.", None
-    if 0 < (amounts.get("sale") or 0) < price:
+    has_ended = re.match(r"\d{4}-", ends := cell.get("sale ends") or "") and ends[:10] < _today()
+    if 0 < (amounts.get("sale") or 0) < price and not has_ended:
         hold = "it is on sale, so buyers do not see this price."
     if (family.get("gift") or "").lower() == "true":
         hold = "it is a gift card."
     category = cell.get("category") or family.get("category")
     limits = (amounts.get(role) or None for role in ("cost", "floor", "ceiling"))  # 0 is unset
-    row = Row(name, cell["item"], category and category[:256], price, *limits, hold)  # type: ignore[call-arg]
+    row = Row(name, cell["item"], category and category[:256], price, *limits, _stock(cell), hold)  # type: ignore[call-arg]
     first = export.rows.setdefault(name, row)
     if (first.price, first.cost) != (price, row.cost):
         export.rows[name] = first._replace(hold="two rows give it different prices or costs.")
         return "an earlier row has that name."
     return None
+
+
+def _today() -> str:
+    return rfc3339(wall_clock())[:10]
+
+
+def _stock(cell: dict[str, Any]) -> int | None:
+    """None unless the shop counts it, and stops selling at zero."""
+    sells_on = (cell.get("backorders") or "").lower() in ("continue", "1", "true", "yes", "notify")
+    written = re.fullmatch(
+        r"(-?\d{1,3}(?:[ ,.'\xa0]?\d{3}){0,3})(?:[.,]00?)?", cell.get("stock") or ""
+    )
+    if sells_on or not (written and cell.get("tracker", True)):
+        return None
+    return 0 if written[1][0] == "-" else int(re.sub(r"\D", "", written[1]))
 
 
 def products_of(export: Export, currency: Currency, earlier: Earlier) -> dict[str, dict[str, Any]]:
@@ -221,5 +242,7 @@ def _settings(name: str, price: int, rows: list[Row], currency: Currency) -> dic
     for key in ("category", "hold"):
         if text := next(filter(None, (getattr(row, key) for row in rows)), None):
             settings[key] = text
+    if None not in (stocks := [row.stock for row in rows]):
+        settings["stock"] = min(sum(filter(None, stocks)), 10**12)
     variants = [row.name for row in rows]
     return settings if variants == [name] else settings | {"variants": variants}

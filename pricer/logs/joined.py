@@ -129,7 +129,7 @@ def _product_log(engine: Engine, name: str, ids: Iterable[str]) -> ProductLog:
             offer.purchases,
             offer.units,
             offer.revenue,
-            offer.probability,
+            offer.probability or np.nan,
             offer.ts,
         )
         for offer in map(engine.quotes.in_use.__getitem__, keys)
@@ -137,5 +137,6 @@ def _product_log(engine: Engine, name: str, ids: Iterable[str]) -> ProductLog:
     ]
     engine.quotes.pack()
     prices, purchases, units, revenue, probabilities, times = np.array(rows).reshape(-1, 6).T
-    offers = Offers(prices / scale, purchases > 0, units, revenue / scale, probabilities)
+    known = None if np.isnan(probabilities).any() else probabilities
+    offers = Offers(prices / scale, purchases > 0, units, revenue / scale, known)
     return ProductLog(name, join.state, offers, times=times)

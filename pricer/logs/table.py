@@ -36,6 +36,7 @@ class Dialect:
     dates: str | None = None
     round_to: float | None = None
     is_local: bool = False  # read times as the shop's clock showed them, whatever their zone
+    has_returns: bool = False  # a quantity may be negative
 
 
 class Table:
@@ -84,6 +85,15 @@ class Table:
         if "time" in self.used and not frame["time"].is_sorted():
             return frame.sort("time", maintain_order=True)
         return frame
+
+    def drop_totals(self) -> None:
+        """Rows that say so where a product or a date belongs, or in the first column."""
+        headings = {self.source.header[0], *filter(None, map(self.roles.get, ("product", "time")))}
+        words = (
+            self.source.text(each).str.to_lowercase().str.strip_chars(":") for each in headings
+        )
+        is_total = pl.any_horizontal(each.is_in(columns.TOTALS) for each in words)
+        self.source.rows = self.source.rows.filter(~is_total.fill_null(False))
 
     def refuse(self, frame: pl.DataFrame, wrong: pl.Expr, role: str, why: str) -> None:
         if (row := frame.select(pl.col(LINE).filter(wrong).min()).item()) is not None:
@@ -137,7 +147,8 @@ class Table:
             what = {"bought": "yes or no, true or false, or 1 or 0", "time": "a time"}
             return column.is_null(), f"is not {what.get(role, f'a name for the {role}')}."
         least, most, why = _NUMBERS[role]
-        right = column.is_between(least, most)
+        is_signed = role == "quantity" and self._dialect.has_returns
+        right = column.is_between(-most if is_signed else least, most)
         if _NUMBERS[role] is _COUNT:
             right &= column == column.floor()
         return ~right.fill_null(False), why

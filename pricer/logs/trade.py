@@ -13,12 +13,12 @@ from pricer.logs.table import Dialect, Table
 from pricer.money import Currency
 from pricer.times import DAY
 
-KEY = ("time", "product", "price", "order")
+KEY = ("time", "product", "price", "order", "is_return")
 TOTALS = (  # views stay null in a shop that counts none
     pl.when(pl.col("views").is_not_null().any()).then(pl.col("views").sum()).alias("views"),
     pl.col("units").sum(),
 )
-_ROLES = (*KEY, "event", "bought", "offers", "sales", "quantity", "currency", "status")
+_ROLES = (*KEY[:-1], "event", "bought", "offers", "sales", "quantity", "currency", "status")
 _UNSOLD = ("voided", "cancelled", "canceled", "failed", "expired", "refunded", "trash")
 
 
@@ -30,7 +30,7 @@ def read_trade(
     Files may overlap, so what several say of one key is counted once. `when` dates undated files.
     It also says which columns it read.
     """
-    tables = [_open(path, replace(dialect, is_local=True)) for path in paths]
+    tables = [_open(path, replace(dialect, is_local=True, has_returns=True)) for path in paths]
     rows = pl.concat(_read(table, currency, when) for table in tables)
     # A traffic report tells of the same sales as the orders do.
     has_orders = (~pl.col("is_report") & (pl.col("units") > 0)).any().over(pl.col("time") // DAY)
@@ -64,6 +64,7 @@ def _read(table: Table, currency: Currency, when: int | None) -> pl.DataFrame:
             f"{path}: no column says whether these are views or orders. Name one, as in "
             "--column offers=NAME for views, or --column quantity=NAME."
         )
+    table.drop_totals()
     rows = table.read(*_ROLES, may_be_empty=_ROLES[1:], may_have_no_rows=True)
     if "currency" in has:
         code = pl.col("currency").cast(pl.String).str.to_uppercase()
@@ -95,7 +96,7 @@ def _read(table: Table, currency: Currency, when: int | None) -> pl.DataFrame:
         units = units * ~status.is_in(_UNSOLD).fill_null(False)
     price = column("price").cast(pl.Float64) * currency.scale
     if table.used.get("price") == "item-price":  # Amazon's is for the whole line
-        price /= column("quantity", 1).clip(1)
+        price /= column("quantity", 1).abs().clip(1)
     is_report = bool(has & {"offers", "sales"}) and not has & {"order", "event", "bought"}
     return (
         rows.with_columns(
@@ -104,7 +105,8 @@ def _read(table: Table, currency: Currency, when: int | None) -> pl.DataFrame:
             price=price.round().cast(pl.Int64),
             order=column("order").cast(pl.String),
             views=views.cast(pl.Int64),
-            units=units.cast(pl.Int64),
+            units=units.cast(pl.Int64).abs(),
+            is_return=(units < 0).fill_null(False),
         )
         .group_by(KEY)
         .agg(TOTALS)

@@ -81,6 +81,10 @@ QUOTE_LATENCY = Metric(
 )
 COMMIT_TIME = Metric("pricer_commit_seconds", "histogram", (), "One batch's commit to Redis.")
 LAG = _gauge("lag_records", ("partition", "topic"), "Records not yet read.")
+SOURCE_EVENTS = Metric(
+    "pricer_source_events_total", "counter", ("topic", "result"), "What a source's records held."
+)
+SOURCE_LAG = _gauge("source_lag_records", ("topic", "source_partition"), "Records not yet read.")
 WATERMARK = _gauge(
     "watermark_timestamp_seconds", ("partition",), "All input sent before this time has been read."
 )
@@ -95,5 +99,5 @@ ALL = (
     *(*SHOP_GAIN, *CATEGORY_GAIN),
     *BY_PRICE,
     *(EVENTS, QUOTES, PURCHASES, DEAD_LETTERS, QUOTE_LATENCY, COMMIT_TIME),
-    *(LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE, CATALOG_REFUSED),
+    *(LAG, SOURCE_EVENTS, SOURCE_LAG, WATERMARK, PARTITIONS, OWNED, ESTIMATES_DUE, CATALOG_REFUSED),
 )

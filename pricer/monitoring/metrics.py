@@ -15,7 +15,7 @@ from pricer.demand.evidence import Array
 from pricer.engine.snapshot import Inputs
 from pricer.engine.step import Batch, Outputs
 from pricer.engine.summary import Gain, Gains, Summary
-from pricer.events import Reason, Refusal
+from pricer.events import DeadLetter, Reason, Refusal
 from pricer.monitoring import metric_list as listed
 from pricer.monitoring.metric_list import Metric
 from pricer.monitoring.scoreboard import COLUMNS, Scoreboard
@@ -37,12 +37,14 @@ class Metrics(Collector):
         self.registry = CollectorRegistry()
         self.scoreboard = Scoreboard(catalog)
         self.lag: dict[tuple[str, int], int] = {}
+        self.source_lag: dict[tuple[str, int], int] = {}
         self.watermarks: dict[int, int] = {}
         self.catalog_refused, self.gains = False, Gains()
         self._events = self._counter(listed.EVENTS, _RESULTS)
         self._quotes = self._counter(listed.QUOTES, get_args(Reason))
         self._dead_letters = self._counter(listed.DEAD_LETTERS, get_args(Refusal))
         self._purchases = self._counter(listed.PURCHASES, ())
+        self._source_events = self._counter(listed.SOURCE_EVENTS, ())
         self.quote_latency = self._histogram(listed.QUOTE_LATENCY)
         self.commit_seconds = self._histogram(listed.COMMIT_TIME)
         ProcessCollector(registry=self.registry)
@@ -59,6 +61,12 @@ class Metrics(Collector):
             self._dead_letters.labels(letter.reason).inc()
         if batch.outcomes:
             self._purchases.inc([outcome.result for outcome, _ in batch.outcomes].count("bought"))
+
+    def count_source(self, topic: str, counts: Tally[str], refusals: list[DeadLetter]) -> None:
+        for result, count in counts.items():
+            self._source_events.labels(topic, result).inc(count)
+        for letter in refusals:
+            self._dead_letters.labels(letter.reason).inc()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = {
@@ -84,6 +92,8 @@ class Metrics(Collector):
         for (topic, partition), lag in self.lag.items():
             if partition in board.sheets:
                 yield listed.LAG, (str(partition), topic), lag
+        for (topic, partition), lag in self.source_lag.items():
+            yield listed.SOURCE_LAG, (topic, str(partition)), lag
         for partition, sheet in board.sheets.items():
             if watermark := self.watermarks.get(partition):
                 yield listed.WATERMARK, (str(partition),), watermark / 1000

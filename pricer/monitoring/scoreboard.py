@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from heapq import nlargest
 from itertools import accumulate, islice
 
 import numpy as np
@@ -21,6 +22,7 @@ MOST_NAMED_PRICES = 900
 # A line holds these, in major units.
 COLUMNS = (*Totals._fields, "best", "best_low", "best_high", "best_margin")
 
+_STAYING = 1.1  # so that close rivals for the last place do not keep swapping
 _SLICE = 0.001  # seconds
 _NOTHING = np.zeros(len(COLUMNS))
 
@@ -56,30 +58,47 @@ class Scoreboard:
         self._unestimated: dict[tuple[int, str], None] = {}
         self._named_due: dict[tuple[int, str], None] = {}
         self._named: set[str] = set()
+        self._margins: Mapping[str, int] = {}  # of those that earn most, over all workers
         self._advice: dict[str, Advice | None] = {}
         self.is_fit_due = False  # the shop's model trails the counts
         self.use(catalog)
 
     def use(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        first = list(islice(catalog.products.values(), MOST_NAMED_PRODUCTS))
-        prices = accumulate(len(product.prices) for product in first)
-        before, self._named = (
-            self._named,
-            {
-                p.name
-                for p, so_far in zip(first, prices, strict=True)
-                if so_far <= MOST_NAMED_PRICES
-            },
-        )
         # The other products are counted again as the engine announces them.
-        for partition, sheet in self.sheets.items():
-            removed = sheet.rows.keys() - catalog.products.keys()
-            for name in removed | ((before ^ self._named) & sheet.rows.keys()):
-                sheet.others -= sheet.rows.pop(name).line * (name not in before)
+        for sheet in self.sheets.values():
+            for name in sheet.rows.keys() - catalog.products.keys():
+                sheet.others -= sheet.rows.pop(name).line * (name not in self._named)
                 sheet.named.pop(name, None)
-                if name in catalog.products:
-                    self._uncounted[partition, name] = None
+        self.name_first(self._margins)
+
+    @property
+    def names_them_all(self) -> bool:
+        return len(self._named) == len(self.catalog.products)
+
+    def top_earners(self, partition: int) -> dict[str, int]:
+        margins = ((row.totals.margin, name) for name, row in self.sheets[partition].rows.items())
+        return {
+            name: margin for margin, name in nlargest(MOST_NAMED_PRODUCTS, margins) if margin > 0
+        }
+
+    def name_first(self, margins: Mapping[str, int]) -> None:
+        """These earners get series of their own, and then the catalog's first if there is room."""
+        products, before, self._margins = self.catalog.products, self._named, margins
+        ranked = sorted(
+            margins.keys() & products.keys(),
+            key=lambda name: (-margins[name] * (_STAYING if name in before else 1), name),
+        )
+        first = [*dict.fromkeys([*ranked, *islice(products, MOST_NAMED_PRODUCTS)])]
+        prices = accumulate(len(products[name].prices) for name in first[:MOST_NAMED_PRODUCTS])
+        self._named = {
+            name for name, so_far in zip(first, prices, strict=False) if so_far <= MOST_NAMED_PRICES
+        }
+        for partition, sheet in self.sheets.items():
+            for name in (before ^ self._named) & sheet.rows.keys():
+                sheet.others += sheet.rows[name].line * (1 if name in before else -1)
+                sheet.named.pop(name, None)
+                self._uncounted[partition, name] = None
 
     @property
     def estimates_due(self) -> int:

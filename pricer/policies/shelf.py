@@ -14,6 +14,7 @@ from pricer.policies.auto import Auto
 from pricer.policies.base import Plan, Policy, State, draw_prices
 
 LASTING = "shelf_"  # state under this prefix outlives an edit of the catalog, as the limits must
+PRICE = LASTING + "price"
 SINCE = LASTING + "since"  # when the price was first offered, or -1 until that is known
 
 Price = TypeVar("Price", int, float)

@@ -11,6 +11,7 @@ from msgspec import Struct, convert, json, msgpack
 
 from pricer.catalog import parse_currency
 from pricer.catalog.section import Section
+from pricer.engine import turnover
 from pricer.engine.keys import product_tag
 from pricer.engine.pages import paginate
 from pricer.engine.quote import Receipt, StoredQuote
@@ -112,6 +113,9 @@ def _state(account: dict[str, Any], terms: Terms) -> ProductState:
     state = convert(account, ProductState, str_keys=True)
     state.restate(terms.cost)
     state.terms, state.assumed_cost = terms, terms.cost
+    totals, units = state.totals(), state.units_sold
+    if revenue := totals.revenue + totals.pending_revenue + totals.excluded_revenue:
+        turnover.add(state, 0, revenue, terms.cost * units, units)  # on no known day
     return state
 
 

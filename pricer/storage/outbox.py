@@ -37,7 +37,7 @@ class Outbox(Struct):
                 *((price.product.encode(), _encode(price), []) for price in outputs.prices),
                 *((name.encode(), None, []) for name in outputs.retired),
             ],
-            [_dead_letter(letter) for letter in outputs.dead_letters],
+            [dead_letter(letter) for letter in outputs.dead_letters],
         )
 
     @classmethod
@@ -55,7 +55,7 @@ class Outbox(Struct):
         ]
 
 
-def _dead_letter(letter: DeadLetter) -> Message:
+def dead_letter(letter: DeadLetter) -> Message:
     source = letter.source
     key = source.key and source.key[:_MOST_KEY_BYTES]
     value = source.value and source.value[:_MOST_VALUE_BYTES]

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Raw, Struct, json
 
 from pricer.catalog import Catalog, parse_catalog
-from pricer.catalog.changes import digest_of
+from pricer.catalog.changes import digest_of, in_short, risks
 from pricer.engine.step import Engine
 from pricer.errors import InputError
 from pricer.policies import POLICIES
@@ -41,6 +41,10 @@ redis.call('HDEL', KEYS[1], 'refused')
 """
 
 _NEWER = "Using the catalog applied after this file. `pricer apply` would go back to it."
+_UNSAFE = (
+    "Going by the catalog in force, since this file changes a great deal:%s\n"
+    "If that is what you mean, run `pricer apply --yes`."
+)
 _REFUSED = "The workers cannot use the catalog applied last, so they keep the one before: %s"
 
 _Pace = Callable[[Iterable[str]], Iterator[str]]
@@ -57,7 +61,7 @@ class Registry:
     """A catalog is *applied*. It is *in force* unless the workers cannot use it."""
 
     def __init__(self, store: Store) -> None:
-        self._client = store.client
+        self._store, self._client = store, store.client
         self._catalog_key, self._audit_key = (
             f"{store.namespace}:{n}" for n in ("catalog", "audit")
         )
@@ -83,7 +87,8 @@ class Registry:
         return bool(installed)
 
     async def in_force(self, file: Catalog | None = None) -> Catalog | None:
-        """For those who do not price. The file stands in only if it has never been applied."""
+        """For those who do not price. The file stands in if it is safe and was never applied."""
+        file = await self.if_safe(file) if file else None
         mine, pace = digest_of(file) if file else "", self._pace()
         *self._version, seen = await self._read("digest", "refused", f"seen {mine}")
         digest, refused = self._version
@@ -100,6 +105,14 @@ class Registry:
                 with suppress(InputError):
                     return await asyncio.to_thread(_load, document, pace, imports)
         return file
+
+    async def if_safe(self, file: Catalog) -> Catalog | None:
+        """None for a new file that would need confirming."""
+        if (await self._read(f"seen {digest_of(file)}"))[0]:
+            return file
+        if risky := risks(await Registry(self._store).in_force(), file):
+            log.error(_UNSAFE, in_short(risky))
+        return None if risky else file
 
     async def take_up(self, file: Catalog | None = None, keeping: Catalog | None = None) -> Catalog:
         """For a worker: the catalog applied last, or else the last that a worker could use."""

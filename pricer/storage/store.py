@@ -41,6 +41,8 @@ return {redis.call('HMGET', KEYS[1], 'sequence', 'offsets', 'progress', 'bookmar
   redis.call('HGETALL', KEYS[4]), redis.call('GET', KEYS[5])}
 """
 
+_READ_TOGETHER = 4  # partitions, so that Redis sends one while we decode another
+
 log = logging.getLogger(__name__)
 
 
@@ -206,14 +208,16 @@ class Store:
         return int(sequence or 0), Stored(snapshot, read, outbox or b"", marks), False
 
     async def states(self, partitions: int) -> dict[str, ProductState]:
-        states: dict[str, ProductState] = {}
-        for partition in range(partitions):
+        async def read(partition: int) -> dict[str, ProductState]:
             if format1.wrote(await self.client.hget(self.key(partition, "head"), "progress")):
-                states |= (await self.load(partition)).snapshot.states
-            else:
-                states |= from_fields(
-                    (await self.client.hgetall(self.key(partition, "products"))).items()
-                )
+                return (await self.load(partition)).snapshot.states
+            return from_fields((await self.client.hgetall(self.key(partition, "products"))).items())
+
+        states: dict[str, ProductState] = {}
+        for first in range(0, partitions, _READ_TOGETHER):
+            some = range(first, min(first + _READ_TOGETHER, partitions))
+            for own in await asyncio.gather(*map(read, some)):
+                states |= own
         return states
 
     async def states_of(self, partition: int, names: list[str]) -> dict[str, ProductState]:

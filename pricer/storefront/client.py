@@ -10,16 +10,18 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 from msgspec import json
+from msgspec.structs import replace
 
 from pricer.catalog import Catalog, Product
 from pricer.catalog.file import load_catalog
 from pricer.errors import InputError, ServiceError, Unavailable
-from pricer.events import Arrival, Outcome, Quote, Result, checked_event
+from pricer.events import Arrival, Order, Outcome, Quote, Result, checked_event
 from pricer.outages import Outages, at_most, explain
 from pricer.partitions import partition_of
-from pricer.policies.shelf import nearest
 from pricer.settings import Settings
 from pricer.storefront.backlog import Addressed, Backlog
+from pricer.storefront.fallback import Fallbacks
+from pricer.storefront.published import PublishedPrices
 from pricer.stream import kafka
 from pricer.stream.intake import quotes_in
 from pricer.times import wall_clock
@@ -43,26 +45,36 @@ class Storefront:
         self.outages = Outages()
         self._chores: list[asyncio.Task[None]] = []
         self._backlog = Backlog(producer, self.outages)
+        self.published = PublishedPrices(settings, self.outages)
+        self._fallbacks = Fallbacks(self.published.latest)
 
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, catalog: Catalog | Path | str, settings: Settings | None = None
+        cls,
+        catalog: Catalog | Path | str,
+        settings: Settings | None = None,
+        needs_topics: bool = True,
     ) -> AsyncIterator["Storefront"]:
         """With no settings, it reads PRICER_KAFKA and the like. It never needs Redis."""
         catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
         settings = settings or Settings.from_variables()
         async with kafka.producer(settings) as producer, kafka.consumer(settings) as consumer:
-            partitions = await kafka.partitions_of(consumer, [settings.topics.quotes], wait=30)
-            _follow(consumer, await consumer.end_offsets(partitions))
-            client = cls(settings, catalog, producer, len(partitions))
+            topic, tps = settings.topics.quotes, []
+            if needs_topics or await kafka.describe(consumer, [topic]):
+                tps = await kafka.partitions_of(consumer, [topic], wait=30)
+                kafka.follow(consumer, await consumer.end_offsets(tps))
+            client = cls(settings, catalog, producer, len(tps))
             chores = (
                 client._listen(consumer),
                 client._watch(consumer),
                 client._backlog.keep_sending(),
+                client.published.follow(lambda: client.partitions),
             )
             client._chores = list(map(asyncio.create_task, chores))
             try:
+                if tps:
+                    await at_most(_ACKNOWLEDGE_SECONDS, client.published.is_read.wait())
                 yield client
             finally:
                 await at_most(_ACKNOWLEDGE_SECONDS, client._backlog.emptied())
@@ -73,6 +85,8 @@ class Storefront:
         """Why it cannot hear quotes or pass outcomes on. It still gives fallback prices."""
         if any(chore.done() for chore in self._chores):
             return "part of the client has stopped"
+        if not self.partitions:
+            return f"Kafka has no topic {self._topics.quotes} yet. `pricer worker` creates it."
         stuck = "Kafka does not acknowledge writes" if self._backlog.is_stuck() else None
         return self.outages.cause() or stuck
 
@@ -84,20 +98,25 @@ class Storefront:
     async def quote(self, product: str, deadline: float = DEADLINE, **details: Any) -> Quote:
         """The details are those of an arrival: `buyer`, `segment`, `min_price` and `max_price`.
 
-        If no quote comes in time it returns the list price, with the reason "fallback", and voids
-        the late quote. Report the outcome as usual: a purchase is still counted.
+        If no quote comes in time it returns the likeliest price, with the reason "fallback", and
+        voids the late quote. Report the outcome as usual: a purchase is still counted.
         """
-        listed = self.product(product)
-        arrival = checked_event(Arrival, **details, id=secrets.token_hex(12), product=product)
-        answer = self._asked[product, arrival.id] = asyncio.Future[Quote]()
+        catalog, listed = self.catalog, self.product(product)
+        arrival = checked_event(Arrival, **details, id=secrets.token_hex(12), product=listed.name)
+        answer = self._asked[listed.name, arrival.id] = asyncio.Future[Quote]()
         try:
-            async with asyncio.timeout(deadline):
+            async with asyncio.timeout(deadline if self.partitions else 0):
                 await self._send(self._topics.arrivals, arrival)
-                return await answer
+                quote = await answer
+            stands = quote.reason in ("policy", "sticky")
         except (TimeoutError, KafkaError):
-            return self._fall_back(listed, arrival)
+            quote, stands = self._fall_back(catalog, arrival)
         finally:
-            del self._asked[product, arrival.id]
+            del self._asked[listed.name, arrival.id]
+        if arrival.buyer and stands and not listed.limits:
+            self._fallbacks.remember(listed, arrival.buyer, quote)
+        quote.product = product
+        return quote
 
     async def report(self, quote: Quote, result: Result, **details: Any) -> None:
         """The details are those of an outcome: `quantity`, `price`, `paid` and `outcome_id`."""
@@ -105,8 +124,14 @@ class Storefront:
             checked_event(Outcome, **details, id=quote.id, product=quote.product, result=result)
         )
 
-    async def send(self, outcome: Outcome) -> None:
-        """Returns once Kafka has it. If it raises, send the outcome again: a repeat is harmless."""
+    async def send(self, outcome: Outcome | Order) -> None:
+        """Returns once Kafka has it. If it raises, send the outcome again: a repeat is harmless.
+
+        An `Order` that names no `order` is given one, so send that same object again.
+        """
+        if isinstance(outcome, Order) and outcome.order is None:
+            outcome.order = outcome.outcome_id or secrets.token_hex(12)
+        outcome = replace(outcome, product=self.catalog.items.get(outcome.product, outcome.product))
         try:
             async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
                 await (await self._send(self._topics.outcomes, outcome))
@@ -118,35 +143,35 @@ class Storefront:
             ) from None
 
     def product(self, name: str) -> Product:
-        if name not in self.catalog.products:
-            raise InputError(f"product: the catalog has no {name!r}.")
-        return self.catalog.products[name]
+        """A variant's name will do."""
+        if product := self.catalog.products.get(self.catalog.items.get(name, name)):
+            return product
+        raise InputError(f"product: the catalog has no {name!r}.")
 
-    def _addressed(self, topic: str, event: Arrival | Outcome) -> Addressed:
-        partition = partition_of(event.product, self.partitions)
+    def _addressed(self, topic: str, event: Arrival | Outcome | Order) -> Addressed:
+        partition = partition_of(event.product, self.partitions or 1)
         return topic, partition, (event.product.encode(), _encode(event), [])
 
-    async def _send(self, topic: str, event: Arrival | Outcome) -> Any:
+    async def _send(self, topic: str, event: Arrival | Outcome | Order) -> Any:
         _, partition, (key, value, _) = self._addressed(topic, event)
         delivery = await self._producer.send(topic, value, key, partition)
         delivery.add_done_callback(lambda done: done.cancelled() or done.exception())  # quietly
         return delivery
 
-    def _fall_back(self, product: Product, arrival: Arrival) -> Quote:
-        allowed, price = product.within(arrival.min_price, arrival.max_price), None
-        if allowed:
-            price = product.currency.major(nearest(product.fallback, allowed))
+    def _fall_back(self, catalog: Catalog, arrival: Arrival) -> tuple[Quote, bool]:
+        """Also whether the buyer keeps that price."""
+        product, now = catalog.products[arrival.product], wall_clock()
+        guess = self._fallbacks.guess(catalog, arrival, now)
+        price = guess.price and product.currency.major(guess.price)
+        void = Outcome(arrival.id, product.name, "void", price=price)
+        void.shown_to = arrival.buyer if guess.is_kept else None
         # The arrival goes again, in case it never left: a purchase needs it to be counted.
         self._backlog.add(
-            self._addressed(
-                self._topics.outcomes, Outcome(arrival.id, product.name, "void", price=price)
-            ),
+            self._addressed(self._topics.outcomes, void),
             self._addressed(self._topics.arrivals, arrival),
         )
-        now, code = wall_clock(), product.currency.code
-        return Quote(
-            arrival.id, product.name, price, code, None, "fallback", now, now + product.window
-        )
+        terms = product.currency.code, None, guess.reason, now, now + product.window
+        return Quote(arrival.id, product.name, price, *terms), guess.is_kept
 
     async def _watch(self, consumer: Any) -> None:
         """A consumer raises nothing while Kafka is down. It only falls silent."""
@@ -155,12 +180,14 @@ class Storefront:
         async def check() -> None:
             nonlocal ends
             async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
+                if not (self.partitions or await kafka.describe(consumer, [self._topics.quotes])):
+                    return
                 tps = await kafka.partitions_of(consumer, [self._topics.quotes], wait=60)
                 latest = await consumer.end_offsets(tps)
                 if len(tps) != self.partitions:  # after `pricer repartition`
                     await self._producer.client.force_metadata_update()
                     self.partitions, ends = len(tps), {}
-                    _follow(consumer, latest)
+                    kafka.follow(consumer, latest)
                 unread = [
                     tp for tp in ends if await consumer.position(tp) < min(ends[tp], latest[tp])
                 ]
@@ -170,7 +197,7 @@ class Storefront:
 
         while True:
             await self.outages.retry("reach Kafka", check)
-            await asyncio.sleep(_WATCH_SECONDS)
+            await asyncio.sleep(_WATCH_SECONDS if self.partitions else 0.2)
 
     async def _listen(self, consumer: Any) -> None:
         fetch = partial(consumer.getmany, timeout_ms=1000)
@@ -181,9 +208,3 @@ class Storefront:
                     answer = self._asked.get((quote.product, quote.id))
                     if answer and not answer.done():
                         answer.set_result(quote)
-
-
-def _follow(consumer: Any, offsets: dict[Any, int]) -> None:
-    consumer.assign(list(offsets))
-    for tp, offset in offsets.items():
-        consumer.seek(tp, offset)

@@ -2,21 +2,23 @@
 
 import asyncio
 import hmac
+import secrets
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from aiohttp import web
-from msgspec import DecodeError, json
+from msgspec import UNSET, DecodeError, json
 from msgspec.structs import replace
 
 from pricer.engine.feed import Shelf, as_csv, feed
 from pricer.errors import InputError, ServiceError
-from pricer.events import MAX_EVENT_BYTES, Chance, NextPrice, Outcome
+from pricer.events import MAX_EVENT_BYTES, Chance, NextPrice, Order, Quote, read_outcome
 from pricer.storefront.client import Storefront
-from pricer.storefront.shapes import Accepted, Ask, Page, Problem, openapi
+from pricer.storefront.shapes import Accepted, Ask, Page, Problem, Unpriced, openapi
 from pricer.times import time_or_ago, wall_clock
 
 _FORMS = {"csv": "text/csv", "json": "application/json"}
+_read_ask = json.Decoder(Ask).decode
 _OPEN = ("/health", "/alive", "/openapi.json")
 
 T = TypeVar("T")
@@ -26,9 +28,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 class Gateway:
     def __init__(self, client: Storefront, token: str, deadline: float, capacity: int) -> None:
         self.client = client
-        # The latest on the prices topic. A product that has been retired has None.
-        self.prices: dict[str, NextPrice | None] = {}
-        self.has_read_prices = False
+        self.prices = client.published.latest
         self._token, self._deadline, self._room = token, deadline, capacity
 
     def app(self) -> web.Application:
@@ -68,29 +68,42 @@ class Gateway:
             self._room += 1
 
     async def _quotes(self, request: web.Request) -> web.Response:
-        ask = await _read(request, Ask)
+        ask = await _read(request, _read_ask)
         if (ask.product is None) == (ask.products is None):
             raise InputError("product: give either `product` or `products`.")
-        names = ask.products or [ask.product or ""]
-        for name in names:
-            self._check_known(name)
         deadline = ask.deadline_ms / 1000 if ask.deadline_ms else self._deadline
         details = {key: getattr(ask, key) for key in ("buyer", "segment", "min_price", "max_price")}
         if ask.product:
+            self._check_known(ask.product)
             return _reply(await self.client.quote(ask.product, deadline, **details))
+
+        async def quote(name: str) -> Quote | Unpriced:
+            try:
+                return await self.client.quote(name, deadline, **details)
+            except InputError as error:
+                return Unpriced(name, str(error))
+
+        names = ask.products or []
         self._room -= len(names)
         try:
-            quotes = (self.client.quote(name, deadline, **details) for name in names)
-            return _reply(Page(await asyncio.gather(*quotes)))
+            return _reply(Page(await asyncio.gather(*map(quote, names))))
         finally:
             self._room += len(names)
 
     async def _outcomes(self, request: web.Request) -> web.Response:
-        outcome = await _read(request, Outcome)
+        outcome = await _read(request, read_outcome)
         if outcome.product not in self.prices:  # one that has left the catalog may still sell
             self._check_known(outcome.product)
-        await self.client.send(outcome)
-        return _reply(Accepted())
+        if isinstance(outcome, Order) and outcome.order is None and not outcome.outcome_id:
+            # It may arrive though Kafka does not say so, and a repeat must then be known for one.
+            outcome.order = secrets.token_hex(12)
+            try:
+                await self.client.send(outcome)
+            except ServiceError as error:
+                raise ServiceError(f"{error} Give it the `order` {outcome.order}.") from None
+        else:
+            await self.client.send(outcome)
+        return _reply(Accepted(True, outcome.order if isinstance(outcome, Order) else UNSET))
 
     async def _price(self, request: web.Request) -> web.Response:
         catalog, name = self.client.catalog, request.match_info["product"]
@@ -98,7 +111,7 @@ class Gateway:
         product, now = catalog.products[item], wall_clock()
         if news := self.prices.get(item):
             shelf = Shelf.announced(news, catalog.currency)
-            if shelf.within(product, now) == shelf:
+            if shelf.price is None or shelf.within(product, now) == shelf:
                 price = shelf.price and catalog.currency.major(shelf.price)
                 return _reply(replace(news, product=name, price=price))
         usual = shelf.within(product, now).price if news else None
@@ -106,7 +119,9 @@ class Gateway:
         return _reply(NextPrice(name, price, code, "fallback", [Chance(price, 1)], now))
 
     async def _feed(self, request: web.Request) -> web.Response:
-        if not self.has_read_prices:  # a page of list prices would undo all the others
+        if (
+            not self.client.published.is_read.is_set()
+        ):  # a page of list prices would undo all the others
             raise ServiceError("The gateway has not read the prices yet. Keep those that you have.")
         catalog, since = self.client.catalog, request.query.get("since")
         moment = time_or_ago(since.replace(" ", "+")) if since else 0
@@ -149,12 +164,14 @@ class Gateway:
             raise web.HTTPNotFound(text=str(error)) from None
 
 
-async def _read(request: web.Request, kind: type[T]) -> T:
+async def _read(request: web.Request, decode: Callable[[bytes], T]) -> T:
     try:
         async with asyncio.timeout(10):
-            return json.decode(await request.read(), type=kind)
+            return decode(await request.read())
     except TimeoutError:
         raise web.HTTPRequestTimeout from None
+    except web.RequestPayloadError:
+        raise InputError("The body cannot be decoded as its Content-Encoding says.") from None
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{str(error)[:300]}.") from None
 

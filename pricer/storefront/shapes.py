@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, json
+from msgspec import UNSET, Meta, Struct, UnsetType, json
 
 from pricer.engine.feed import Feed
-from pricer.events import Amount, Name, NextPrice, Outcome, Quote
+from pricer.events import Amount, Name, NextPrice, Order, Outcome, Quote
 
 MOST_IN_A_PAGE = 100
 
@@ -22,12 +22,19 @@ class Ask(Struct, forbid_unknown_fields=True):
     deadline_ms: Annotated[int, Meta(ge=1, le=10_000)] | None = None
 
 
+class Unpriced(Struct):
+    product: str
+    error: str
+    price: None = None
+
+
 class Page(Struct):
-    quotes: list[Quote]
+    quotes: list[Any]  # each a Quote, or Unpriced
 
 
 class Accepted(Struct):
     accepted: bool = True
+    order: str | int | UnsetType | None = UNSET  # to refund it by
 
 
 class Problem(Struct):
@@ -35,9 +42,10 @@ class Problem(Struct):
 
 
 def openapi() -> dict[str, Any]:
-    kinds = Ask, Quote, Page, Outcome, Accepted, NextPrice, Feed, Problem
+    kinds = Ask, Quote, Unpriced, Page, Outcome, Order, Accepted, NextPrice, Feed, Problem
     references, schemas = json.schema_components(kinds, ref_template="#/components/schemas/{name}")
-    ask, quote, page, outcome, accepted, price, feed, problem = references
+    ask, quote, unpriced, page, outcome, order, accepted, price, feed, problem = references
+    schemas["Page"]["properties"]["quotes"]["items"] = {"anyOf": [quote, unpriced]}
 
     def body(schema: object, description: str) -> dict[str, Any]:
         return {"description": description, "content": {"application/json": {"schema": schema}}}
@@ -60,7 +68,7 @@ def openapi() -> dict[str, Any]:
         "paths": {
             "/quotes": {
                 "post": operation(
-                    "Price one buyer. Past the deadline, the list price.",
+                    "Price one buyer. Past the deadline, the likeliest price.",
                     {"oneOf": [quote, page]},
                     requestBody=takes(ask),
                 )
@@ -69,7 +77,7 @@ def openapi() -> dict[str, Any]:
                 "post": operation(
                     "Report an outcome. 200 means that Kafka has it.",
                     accepted,
-                    requestBody=takes(outcome),
+                    requestBody=takes({"anyOf": [outcome, order]}),
                 )
             },
             "/prices": {

@@ -55,7 +55,9 @@ async def _advise(
     """Returns the shop's sales so far."""
     services, assortment = context.services, context.assortment
     now = await services.outages.retry("trust the clock", services.clock.now)
-    fit = await services.outages.retry("read the shop's sales", partial(fitter.fit, assortment, now))
+    fit = await services.outages.retry(
+        "read the shop's sales", partial(fitter.fit, assortment, now)
+    )
     context.metrics.gains = fit.gains
     async for some in fit.news():
         for name, advice, appraisal, banked in some:

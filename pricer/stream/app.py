@@ -1,4 +1,4 @@
-"""The Faust app: one agent, over the three input topics."""
+"""The Faust app: one agent turns a shop's own topics into events, and one prices the events."""
 
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable
@@ -31,7 +31,12 @@ class App(faust.App):
     mundane_level = "debug"
     BootStrategy = _WithoutProducer
 
-    def __init__(self, settings: Settings, handle: Callable[[Fetch], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        handle: Callable[[Fetch], Awaitable[None]],
+        forward: Callable[[Any], Awaitable[None]],
+    ) -> None:
         super().__init__(
             settings.namespace,
             broker=f"pricer://{settings.kafka.split(',')[0]}",
@@ -49,6 +54,12 @@ class App(faust.App):
         self.kafka_client = settings.kafka_client()
         self.failure: asyncio.Future[None] = asyncio.Future()
         inputs = self.topic(*settings.topics.inputs, schema=_AsFetched(), acks=False)
+        self.sources = self.channel()
+
+        @self.agent(self.sources, name="translate")
+        async def translate(fetches: AsyncIterable[Any]) -> None:
+            async for fetched in fetches:
+                await forward(fetched)
 
         @self.agent(inputs, name="price")
         async def price(fetches: AsyncIterable[Fetch]) -> None:

@@ -3,9 +3,12 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 from aiokafka import TopicPartition
+from msgspec import DecodeError
 
+from pricer.engine.announcer import adopt
 from pricer.engine.step import Batch, Engine
 from pricer.errors import ServiceError
 from pricer.events import DeadLetter, Record
@@ -14,7 +17,7 @@ from pricer.storage.outbox import Message, Outbox
 from pricer.storage.stored import Offsets
 from pricer.stream.clock import JUMP
 from pricer.stream.dead_letters import Identity, identity, letters_in
-from pricer.stream.intake import NOT_AN_ORIGIN, Origin, to_inbox
+from pricer.stream.intake import NOT_AN_ORIGIN, Origin, price_in
 from pricer.stream.reread import reread
 from pricer.stream.services import Services
 
@@ -34,9 +37,16 @@ class CatchUp:
         now = await services.clock.now()
         ranges = await services.ranges([TopicPartition(topic, number) for topic in offsets])
         ends = {tp.topic: end for tp, (_, end) in ranges.items()}
-        letters = letters_in(await services.read_since(topics.dead_letters, number, self._since))
+        letters = letters_in(await self._all_since(topics.dead_letters, number))
         past = await reread(
-            services.read, topics, number, services.partitions, offsets, ends, letters
+            services.read,
+            topics,
+            number,
+            services.partitions,
+            offsets,
+            ends,
+            letters,
+            engine.catalog.items,
         )
         log = past.log
         if any(partition_of(quote.product, services.partitions) != number for quote in log.quotes):
@@ -45,7 +55,7 @@ class CatchUp:
                 "that `pricer repartition` wrote, or from a later one."
             )
         # What no worker had dealt with goes back to them.
-        unanswered = [to_inbox("arrival", envelope) for envelope in past.unanswered]
+        unanswered = past.unanswered
         unsent = [
             (topics.inbox, to, await self._unsent(to, sent)) for to, sent in past.misplaced.items()
         ]
@@ -55,10 +65,12 @@ class CatchUp:
             engine.rewind(past.first_answered - JUMP)  # the stored clock was ahead
         log.drop_quotes_before(engine.progress.clock)
         refused: list[DeadLetter] = []
+        stored_at = engine.progress.clock
         for batch in log.batches(engine.terms, now):
             refused += engine.step(batch).dead_letters
             engine.products.tidy()
             await asyncio.sleep(0)
+        await self._adopt_prices(number, engine, stored_at)
         if engine.progress.clock > now + JUMP:
             engine.rewind(now)
         closing = Batch(now, unreadable=past.refused, recorded=(), announces=False)
@@ -73,10 +85,33 @@ class CatchUp:
             quotes=engine.adopted, outcomes=len(log.outcomes), unanswered=len(unanswered)
         )
 
+    async def _adopt_prices(self, number: int, engine: Engine, stored_at: int) -> None:
+        """For their history, and their time on the shelf."""
+        services, products = self._services, engine.products
+        for join in products.joins.values():
+            join.state.announced, products.touched[join.name] = 0, join
+        async for records in services.read_since(services.topics.prices, number, self._since):
+            for record in records:
+                with suppress(DecodeError):
+                    name, news = price_in(record)
+                    ts = news.ts if news else record.timestamp
+                    if (
+                        ts >= stored_at
+                        and name
+                        and partition_of(name, services.partitions) == number
+                    ):
+                        join = products.touched[name] = products.join(name)
+                        join.use(engine.terms(name, as_stored=True))
+                        adopt(join, news, min(ts, engine.progress.clock))
+
+    async def _all_since(self, topic: str, number: int) -> list[Any]:
+        fetches = self._services.read_since(topic, number, self._since)
+        return [record async for records in fetches for record in records]
+
     async def _unsent(self, destination: int, messages: list[Message]) -> list[Message]:
         if destination not in self._rerouted:
             inbox, sent = self._services.topics.inbox, set()
-            for record in await self._services.read_since(inbox, destination, self._since):
+            for record in await self._all_since(inbox, destination):
                 with suppress(*NOT_AN_ORIGIN):
                     sent.add(_first_read(record.value, record.headers))
             self._rerouted[destination] = sent

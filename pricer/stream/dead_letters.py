@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pricer.events import Envelope, Record
 from pricer.settings import Topics
-from pricer.storage.outbox import Message
+from pricer.storage.outbox import Message, Parcel
 from pricer.stream import kafka
 from pricer.stream.intake import to_inbox
 from pricer.stream.publisher import publish
@@ -62,8 +62,13 @@ def letters_in(records: Iterable[Any]) -> dict[Identity, Letter]:
     return letters
 
 
-async def resend(producer: Any, topics: Topics, letters: Iterable[Letter]) -> None:
-    """Through the inbox with their first timestamps, so that an old arrival is still stale."""
+async def resend(
+    producer: Any, topics: Topics, letters: Iterable[Letter], translated: Iterable[Parcel] = ()
+) -> None:
+    """Through the inbox with their first timestamps, so that an old arrival is still stale.
+
+    Those from a shop's own topics must come `translated`.
+    """
     events: defaultdict[int, list[Message]] = defaultdict(list)
     markers: defaultdict[int, list[Message]] = defaultdict(list)
     for letter in letters:
@@ -73,8 +78,9 @@ async def resend(producer: Any, topics: Topics, letters: Iterable[Letter]) -> No
         )
         # Its new origin is the letter, so that a second refusal is told from the first.
         again = Record(topic, partition, offset, source.timestamp, source.key, source.value)
-        events[partition].append(to_inbox("outcome" if is_outcome else "arrival", again))
+        if source.topic in topics:
+            events[partition].append(to_inbox("outcome" if is_outcome else "arrival", again))
         told = {"topic": topic, "partition": partition, "offset": offset, "reason": _RESENT}
         markers[partition].append((None, None, [(k, str(v).encode()) for k, v in told.items()]))
-    await publish(producer, [(topics.inbox, *parcel) for parcel in events.items()])
+    await publish(producer, [*translated, *((topics.inbox, *each) for each in events.items())])
     await publish(producer, [(topics.dead_letters, *parcel) for parcel in markers.items()])

@@ -16,7 +16,7 @@ from typing import TypeVar
 from msgspec import Struct, msgpack
 
 from pricer.engine.advising import advise
-from pricer.engine.at_list import bank
+from pricer.engine.at_list import bank, between
 from pricer.engine.shop_lift import gains
 from pricer.engine.shop_sales import ShopSales
 from pricer.engine.state import Advice, Banked, ProductState
@@ -89,7 +89,7 @@ async def _fit(store: Store, assortment: Assortment, now: int) -> Fit:
         assortment.listing, names = shop.listing, (product.name for product in shop.products)
         news = zip_longest(names, advise(shop, now), advise(shop, shop.end), bank(shop))
         packed = list(map(msgpack.encode, _in_slices(news)))
-        return Fit(gains(shop), float(shop.rows["sales"].sum()), packed)
+        return Fit(gains(shop, between(shop)), float(shop.rows["sales"].sum()), packed)
 
     return await asyncio.to_thread(fit)
 

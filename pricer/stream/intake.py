@@ -1,9 +1,11 @@
 """Sorts a partition's raw records into events, dead letters, and events that belong elsewhere."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import DecodeError, Struct, ValidationError, json
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
 
 from pricer.events import (
     MAX_EVENT_BYTES,
@@ -11,10 +13,13 @@ from pricer.events import (
     Command,
     DeadLetter,
     Envelope,
+    NextPrice,
+    Order,
     Outcome,
     Quote,
     Record,
     Refusal,
+    read_outcome,
 )
 from pricer.partitions import partition_of
 from pricer.settings import Topics
@@ -24,6 +29,7 @@ Kind = Literal["arrival", "outcome", "command"]
 
 _read_arrival = json.Decoder(Arrival).decode
 _read_command = json.Decoder(Command).decode
+_read_price = json.Decoder(NextPrice).decode
 _read_quote = json.Decoder(Quote).decode
 _read_outcome = json.Decoder(Outcome).decode
 
@@ -60,10 +66,21 @@ def quotes_in(records: Iterable[Any]) -> Iterator[tuple[Quote, Any]]:
             continue
 
 
+def price_in(record: Envelope) -> tuple[str, NextPrice | None]:
+    """Raises `DecodeError` for whatever else has been written to the prices topic."""
+    try:
+        return (record.key or b"").decode(), _read_price(record.value) if record.value else None
+    except (UnicodeDecodeError, RecursionError) as error:
+        raise DecodeError(str(error)) from None
+
+
 class Intake:
     """An event's product decides its partition. Its key is ignored: clients hash differently."""
 
-    def __init__(self, topics: Topics, partition: int, partitions: int) -> None:
+    def __init__(
+        self, topics: Topics, partition: int, partitions: int, items: Mapping[str, str]
+    ) -> None:
+        self._items = items  # the product of each variant
         self._topics, self._partition, self._partitions = topics, partition, partitions
         self.arrivals: list[tuple[Arrival, Envelope]] = []
         self.outcomes: list[tuple[Outcome, Envelope]] = []
@@ -100,7 +117,7 @@ class Intake:
     def _sort(
         self, kind: Kind, decode: Callable[[bytes], Any], events: list[Any], records: Iterable[Any]
     ) -> None:
-        here, partitions = self._partition, self._partitions
+        here, partitions, items = self._partition, self._partitions, self._items
         for record in records:
             value = record.value
             if not value:
@@ -110,7 +127,13 @@ class Intake:
                 self._refuse(record, "too_large", f"the limit is {MAX_EVENT_BYTES} bytes")
                 continue
             try:
-                event = decode(value)
+                try:
+                    event = written = decode(value)
+                except ValidationError:
+                    if kind != "outcome" or not isinstance(written := read_outcome(value), Order):
+                        raise
+                    place = record.topic, record.partition, record.offset, record.timestamp
+                    event = written.as_outcome(xxh3_64_hexdigest(repr(place).encode()))
             except ValidationError as error:
                 self._refuse(record, "invalid", str(error))
             except (DecodeError, UnicodeDecodeError) as error:
@@ -118,8 +141,13 @@ class Intake:
             except RecursionError:
                 self._refuse(record, "too_deep", "the JSON is nested too deeply")
             else:
-                home = partition_of(event.product, partitions) if event.product else here
-                if home == here:
+                name = event.product
+                if name in items and kind != "command":
+                    # Sent on under its product's name, so that the log needs no catalog.
+                    name, record = items[name], Record.of(record)
+                    record.value = json.encode(replace(written, product=name))
+                home = partition_of(name, partitions) if name else here
+                if home == here and name is event.product:
                     events.append((event, record))
                 else:
                     self.misplaced.setdefault(home, []).append(to_inbox(kind, record))

@@ -25,6 +25,7 @@ from pricer.stream.transport import Span
 from pricer.times import rfc3339, wall_clock
 
 _ANNOUNCE_EVERY = 500  # milliseconds; a busy product's next price changes with every quote
+_FIRST_READ = 3_600_000  # milliseconds
 _PRODUCERS_TIME = 0  # Kafka's CreateTime
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Partition:
         self._retry = context.services.outages.retry
         self._published = offsets.pop(self._topics.quotes)  # later quotes lie beyond this offset
         self._offsets, self._announce_at = offsets, 0
+        self._stored_at, self._taken_at = engine.progress.clock, wall_clock()
 
     @classmethod
     async def take_over(cls, number: int, context: Context) -> "Partition":
@@ -67,6 +69,12 @@ class Partition:
         partition = cls(number, context, claim, engine, offsets)
         partition.probes.append(probe)
         return partition
+
+    def unseen_since(self) -> int:
+        """Where to start in a source that has never been read: imported state may be days old."""
+        now = wall_clock()
+        is_fresh = self._stored_at and now < self._taken_at + _FIRST_READ
+        return min(self._stored_at if is_fresh else now, now - _FIRST_READ)
 
     def positions(self) -> dict[TopicPartition, int]:
         return {TopicPartition(topic, self.number): at for topic, at in self._offsets.items()}
@@ -148,7 +156,9 @@ class Partition:
         return now
 
     def _read(self, spans: dict[str, Span], now: int) -> tuple[Intake, Offsets]:
-        intake = Intake(self._topics, self.number, self._services.partitions)
+        intake = Intake(
+            self._topics, self.number, self._services.partitions, self.engine.catalog.items
+        )
         offsets, self.holds_outcomes = dict(self._offsets), False
         for topic, span in spans.items():
             if not span.start <= (at := offsets[topic]) < span.end:

@@ -42,7 +42,7 @@ async def rebuild(
     for number in range(count):
         claim, stored = await services.store.claim(number)
         await recovery.finish_outbox(
-            services, catalog, number, stored, stored.offsets[topics.quotes]
+            services, catalog, number, stored, stored.offsets[topics.quotes], is_behind=True
         )
         engine, now = Engine(catalog, stored.snapshot), await services.clock.now()
         done += await catch_up.apply(number, engine, stored.offsets)

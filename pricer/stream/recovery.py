@@ -80,7 +80,7 @@ async def take_over(
     claim, stored = await services.store.claim(number)
     quotes = services.topics.quotes
     offsets, is_behind = await _resume_offsets(services, number, stored, accept_loss)
-    end = await finish_outbox(services, catalog, number, stored, offsets[quotes])
+    end = await finish_outbox(services, catalog, number, stored, offsets[quotes], is_behind)
     catch_up = CatchUp(services, believed_clock(stored))
     engine = Engine(catalog, stored.snapshot, priors, MOST_WAITING_BYTES, is_whole_shop=False)
     if not is_behind:
@@ -199,7 +199,7 @@ async def published(
 
 
 async def finish_outbox(
-    services: Services, catalog: Catalog, number: int, stored: Stored, start: int
+    services: Services, catalog: Catalog, number: int, stored: Stored, start: int, is_behind: bool
 ) -> int:
     """Publish what a crash left unpublished, then void the quotes that came too late to be seen.
 
@@ -212,8 +212,9 @@ async def finish_outbox(
         else set()
     )
     unsent = [message for message in outbox.quotes if message[1] not in sent]
+    prices = [] if is_behind else outbox.prices  # later ones may be out, and catching up renews all
     await services.send(
-        Outbox(unsent, outbox.prices, outbox.dead_letters).parcels(services.topics, number)
+        Outbox(unsent, prices, outbox.dead_letters).parcels(services.topics, number)
     )
     if outbox.quotes:
         await void_late_quotes(services, catalog, number, start, clock)
@@ -227,7 +228,8 @@ async def void_late_quotes(
     """Their buyers had left, so their silence is no refusal. The inbox keeps this on record."""
     first_copies: dict[bytes, tuple[Quote, Any]] = {}
     async for quote, record in published(services, number, start):
-        if quote.ts == clock:  # an older one was in time when it was first published
+        # An older one was in time when it was first published, and a storefront's was shown.
+        if quote.ts == clock and quote.kind in (None, "kept"):
             first_copies.setdefault(record.value, (quote, record))
     voids = []
     for quote, record in first_copies.values():

@@ -10,13 +10,13 @@ from aiokafka import TopicPartition
 from msgspec import DecodeError, json
 
 from pricer.engine.recorded import Log, Note
-from pricer.events import DeadLetter, Envelope, Record, Refusal
+from pricer.events import DeadLetter, Envelope, Record, Refusal, Unquoted
 from pricer.settings import Settings, Topics
 from pricer.storage.outbox import NOTE, Message
 from pricer.storage.stored import Offsets
 from pricer.stream import kafka
 from pricer.stream.dead_letters import Identity, Letter, identity, read_letters
-from pricer.stream.intake import Intake, quotes_in
+from pricer.stream.intake import Intake, quotes_in, to_inbox
 
 Read = Callable[[TopicPartition, int, int], AsyncIterator[list[Any]]]
 
@@ -24,7 +24,7 @@ Read = Callable[[TopicPartition, int, int], AsyncIterator[list[Any]]]
 @dataclass(slots=True)
 class Past:
     log: Log  # its arrivals are the ones that have a quote
-    unanswered: list[Envelope]
+    unanswered: list[Message]  # for the inbox
     refused: list[DeadLetter]
     misplaced: dict[int, list[Message]]
     first_answered: int | None  # when the broker took the first quote for one of these arrivals
@@ -38,9 +38,10 @@ async def reread(
     starts: Offsets,
     ends: Offsets,
     letters: Mapping[Identity, Letter],
+    items: Mapping[str, str],
 ) -> Past:
     """An event that the workers refused stays refused, though it might pass now."""
-    intake, log, seen = Intake(topics, number, partitions), Log(), set[bytes]()
+    intake, log, seen = Intake(topics, number, partitions, items), Log(), set[bytes]()
     published: dict[tuple[str, str], int] = {}
     for topic in topics.inputs:
         async for records in read(TopicPartition(topic, number), starts[topic], ends[topic]):
@@ -62,14 +63,19 @@ async def reread(
             intake.unreadable.append(DeadLetter(Record.of(envelope), reason, letter.message))
         return letter is None
 
-    log.outcomes = [each for each in intake.outcomes if accepted(each[1])]
-    log.commands = [each for each in intake.commands if accepted(each[1])]
     unanswered = []
+    for outcome, envelope in (each for each in intake.outcomes if accepted(each[1])):
+        needs_quote = isinstance(outcome, Unquoted) and outcome.result == "bought"
+        if needs_quote and (outcome.product, outcome.id) not in published:
+            unanswered.append(to_inbox("outcome", envelope))
+        else:
+            log.outcomes.append((outcome, envelope))
+    log.commands = [each for each in intake.commands if accepted(each[1])]
     for arrival, envelope in (each for each in intake.arrivals if accepted(each[1])):
         if (arrival.product, arrival.id) in published:
             log.arrivals.append((arrival, envelope))
         else:
-            unanswered.append(envelope)
+            unanswered.append(to_inbox("arrival", envelope))
     answered = (published[arrival.product, arrival.id] for arrival, _ in log.arrivals)
     return Past(log, unanswered, intake.unreadable, intake.misplaced, min(answered, default=None))
 
@@ -87,5 +93,5 @@ async def read_period(settings: Settings, since: int, until: int) -> list[Log]:
             first, end = (
                 {tp.topic: at[tp].offset if at[tp] else last[tp] for tp in own} for at in times
             )
-            logs.append((await reread(read, topics, number, count, first, end, letters)).log)
+            logs.append((await reread(read, topics, number, count, first, end, letters, {})).log)
     return logs

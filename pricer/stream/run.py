@@ -47,11 +47,11 @@ async def run_worker(
                     open_services(settings, currency, partitions, as_worker=True)
                 )
                 registry = Registry(services.store)
-                if file:
-                    await registry.install(file, "a worker started with it", only_if_new=True)
+                if own := file and await registry.if_safe(file):
+                    await registry.install(own, "a worker started with it", only_if_new=True)
                 context = Context(
                     services,
-                    Assortment(await registry.take_up(file), services.partitions),
+                    Assortment(await registry.take_up(own), services.partitions),
                     accept_loss,
                 )
                 opened.push_async_exit(attempt.pop_all())

@@ -80,12 +80,11 @@ class Services:
             ):
                 yield records
 
-    async def read_since(self, topic: str, partition: int, since: int) -> list[Any]:
+    async def read_since(self, topic: str, partition: int, since: int) -> AsyncIterator[list[Any]]:
         tp = TopicPartition(topic, partition)
-        first = (await self.reader.offsets_for_times({tp: since}))[tp]
-        return (
-            [each async for some in self.read(tp, first.offset) for each in some] if first else []
-        )
+        if first := (await self.reader.offsets_for_times({tp: since}))[tp]:
+            async for records in self.read(tp, first.offset):
+                yield records
 
     async def group_offsets(
         self, tps: list[TopicPartition], ids: TopicIds

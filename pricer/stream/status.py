@@ -1,38 +1,36 @@
-"""What Redis holds, for `pricer status`."""
-
-from dataclasses import dataclass, field
+"""What Redis holds, for `pricer status` and the like."""
 
 from pricer.catalog import Catalog
 from pricer.engine.snapshot import Inputs
-from pricer.engine.state import ProductState
+from pricer.engine.standing import Standing
 from pricer.errors import ServiceError
 from pricer.settings import Settings
 from pricer.storage.registry import Registry
+from pricer.storage.sources import counts_by_topic
 from pricer.storage.store import open_store
+from pricer.times import wall_clock
 
 
-@dataclass
-class Status:
-    catalog: Catalog  # the one in force
-    states: dict[str, ProductState] = field(default_factory=dict)
-    inputs: Inputs = field(default_factory=Inputs)
-    watermark: int = 0  # of the partition that is furthest behind
-    paused: bool = False
-    refusal: str | None = None  # why the workers cannot use the catalog applied last
+class NoCatalog(ServiceError):
+    pass
 
 
-async def read_status(settings: Settings, file: Catalog | None) -> Status:
+async def read_status(settings: Settings, file: Catalog | None) -> Standing:
     async with open_store(settings) as store:
         registry = Registry(store)
         if (catalog := await registry.in_force(file)) is None:
-            raise ServiceError(f"No catalog is in force in the namespace {settings.namespace}.")
-        layout = await store.layout(catalog.currency)
-        if layout is None:
-            return Status(catalog)
+            raise NoCatalog(f"No catalog is in force in the namespace {settings.namespace}.")
+        found = Standing(catalog, wall_clock(), inputs=Inputs(), refusal=registry.refusal)
+        if (layout := await store.layout(catalog.currency)) is None:
+            return found
         # Progress first, so that the states hold at least the inputs that it reports.
         progress = await store.progress(layout.partitions)
-        states = await store.states(layout.partitions)
-    inputs = Inputs.total(each.inputs for each in progress)
-    watermark = min(each.watermark for each in progress)
-    paused = any(each.paused for each in progress)
-    return Status(catalog, states, inputs, watermark, paused, registry.refusal)
+        found.states, found.sources = (
+            await store.states(layout.partitions),
+            await counts_by_topic(store),
+        )
+    found.inputs = Inputs.total(each.inputs for each in progress)
+    found.watermark = min(each.watermark for each in progress)
+    found.paused = any(each.paused for each in progress)
+    found.now = max(wall_clock(), *(each.clock for each in progress))
+    return found

@@ -123,6 +123,8 @@ def _new(topics: Topics, name: str, replicas: int) -> dict[str, str]:
     durable = {"min.insync.replicas": str(max(replicas - 1, 1))}
     if name == topics.prices:
         # A gateway knows a retired product by its tombstone, and its refunds still come.
-        return durable | {"cleanup.policy": "compact", "delete.retention.ms": str(60 * DAY)}
+        # A rebuild takes the price history since its export from the week that is not compacted.
+        lasting = {"delete.retention.ms": str(60 * DAY), "min.compaction.lag.ms": str(7 * DAY)}
+        return durable | {"cleanup.policy": "compact"} | lasting
     # The broker's own time tells how long an arrival waited, whatever the shop's clock says.
     return durable | {"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime"}

@@ -17,8 +17,10 @@ from pricer.storage.store import Fenced
 from pricer.stream.advice import keep_advising
 from pricer.stream.app import HEARTBEAT_SECONDS, App
 from pricer.stream.assortment import Assortment, refresh_priors
+from pricer.stream.earners import keep_naming
 from pricer.stream.partition import Context, Partition
 from pricer.stream.probe import Probe, take_probe
+from pricer.stream.sources.forward import Sources
 from pricer.stream.transport import Fetch, Span
 
 PROBE_SECONDS = 1.0
@@ -41,11 +43,12 @@ class Worker:
         self.metrics, services = context.metrics, context.services
         self._context, self._registry, self._catalog_checked_at = context, registry, 0.0
         self.metrics.catalog_refused = bool(registry.refusal)
-        self.app = App(services.settings, self._handle)
+        self._partitions: dict[int, Partition] = {}
+        self._sources = Sources(context, self._partitions)
+        self.app = App(services.settings, self._handle, self._sources.forward)
         self.app.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
         self.busy = asyncio.Lock()  # Faust does not wait for the batch in flight
         self._services, self._retry = services, services.outages.retry
-        self._partitions: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
         self._loading: asyncio.Task[Assortment | None] | None = None
         self._claim_after: dict[int, float] = {}
@@ -77,8 +80,10 @@ class Worker:
             self.keep_topics_checked(),
             self.keep_priors_fresh(),
             keep_advising(self._context, self._partitions),
+            self._sources.keep_reading(self.app.sources.put),  # type: ignore[arg-type]
             self.keep_announcing(),
             self.keep_score(),
+            keep_naming(self._services, self.metrics.scoreboard),
             self.keep_collecting(),
             self.keep_group_informed(),
         ]

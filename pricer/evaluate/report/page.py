@@ -1,7 +1,9 @@
 """The parts of a page. Each escapes the text it is given."""
 
 import io
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from msgspec import json
 
 from pricer.errors import InputError
 
@@ -41,9 +44,37 @@ def paragraph(text: str) -> str:
     return f"<p>{escape(text)}</p>"
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def note(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>'
+
+
+def bullets(texts: Iterable[str]) -> str:
+    return "<ul>" + "".join(f"<li>{escape(text)}</li>" for text in texts) + "</ul>"
+
+
+def folded(label: str, part: str) -> str:
+    return f"<details><summary>{escape(label)}</summary>{part}</details>"
+
+
+def slot(name: str) -> str:
+    """For the page's script to fill."""
+    return f'<div id="{name}"><noscript>This part needs JavaScript.</noscript></div>'
+
+
+def data(value: object) -> str:
+    text = json.encode(value).decode().replace("<", "\\u003c")
+    return f'<script type="application/json" id="data">{text}</script>'
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], wide: Sequence[str] = ()) -> str:
+    """A phone leaves out the `wide` columns."""
+    kinds = [' class="wide"' * (heading in wide) for heading in headings]
+
     def line(cells: Sequence[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        parts = (
+            f"<{tag}{kind}>{escape(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=False)
+        )
+        return f"<tr>{''.join(parts)}</tr>"
 
     body = "\n".join(line(row, "td") for row in rows)
     return f'<div class="scrolls"><table>{line(headings, "th")}\n{body}</table></div>'
@@ -58,12 +89,18 @@ def chart(figure: Figure, caption: str) -> str:
     return f"<figure>{svg[svg.index('<svg') :]}<figcaption>{escape(caption)}</figcaption></figure>"
 
 
-def write(path: Path, title: str, parts: Iterator[str]) -> None:
+def write(path: Path, title: str, parts: Iterator[str], script: str | None = None) -> None:
     """The parts are made as they are read, so that their charts take the page's style."""
-    template = Template(files("pricer.evaluate.report").joinpath("page.html").read_text())
+    folder, allowed = files("pricer.evaluate.report"), "'none'"
     with mpl.rc_context(_STYLE):
-        page = template.substitute(title=escape(title), body="\n".join(parts))
+        body = "\n".join(parts)
+    if script:  # no other can run, whatever a name holds
+        code = folder.joinpath(script).read_text(encoding="utf-8")
+        allowed = f"'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'"
+        body += f"\n<script>{code}</script>"
+    template = Template(folder.joinpath("page.html").read_text(encoding="utf-8"))
+    page = template.substitute(title=escape(title), body=body, scripts=allowed)
     try:
-        path.write_text(page, encoding="utf-8")
+        path.write_text(page, encoding="utf-8", newline="\n")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None

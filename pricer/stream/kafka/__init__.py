@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -91,6 +91,12 @@ def consumer(settings: Settings, **options: Any) -> Any:
 def reader(settings: Settings) -> Any:
     """For offsets and stretches of a log: it never waits long for more."""
     return consumer(settings, fetch_max_wait_ms=10, isolation_level="read_committed")
+
+
+def follow(client: Any, offsets: Mapping[TopicPartition, int]) -> None:
+    client.assign(list(offsets))
+    for tp, offset in offsets.items():
+        client.seek(tp, offset)
 
 
 async def ranges(client: Any, tps: list[TopicPartition]) -> dict[TopicPartition, tuple[int, int]]:
