@@ -29,6 +29,8 @@ from pricer.stream import kafka
 from pricer.stream.publisher import publish
 from pricer.stream.status import read_status
 from pricer.stream.topics import ensure_topics
+from tests.admin import Admin
+from tests.sources import shapes
 
 PARTITIONS = 12
 CONTENDERS = {
@@ -74,6 +76,8 @@ class Shop:
     async def round(self, count, processes):
         """Returns the events queued, and the seconds taken to answer them."""
         topics, arrivals = self.settings.topics, self.arrivals(count)
+        if self.options.sources:
+            return await self.round_of_sources(arrivals, processes)
         tps = list(self.consumer.assignment())
         wanted = sum((await self.consumer.end_offsets(tps)).values()) + count
         events = count + len(self.outcomes)
@@ -88,6 +92,22 @@ class Shop:
         seconds = time.perf_counter() - began
         await self.answer(count)
         return events, seconds
+
+    async def round_of_sources(self, arrivals, processes):
+        """Segment's views, and Shopify's orders of one line for one view in fifty."""
+        views = [shapes.view(each["id"], each["product"], 20) for each in arrivals]
+        orders = [shapes.order(a["id"], shapes.line(a["product"], 20)) for a in arrivals[::50]]
+        tps, name = list(self.consumer.assignment()), self.settings.namespace
+        wanted = sum((await self.consumer.end_offsets(tps)).values()) + len(views + orders)
+        with paused(processes):
+            await publish(self.producer, shapes.parcels(f"{name}.clicks", 6, views))
+            await publish(self.producer, shapes.parcels(f"{name}.orders", 3, orders))
+        began = time.perf_counter()
+        async with asyncio.timeout(120):
+            while sum((await self.consumer.end_offsets(tps)).values()) < wanted:
+                await asyncio.sleep(0.02)
+        await idle(processes)
+        return len(views + orders), time.perf_counter() - began
 
     async def answer(self, count):
         self.consumer.resume(*self.consumer.assignment())
@@ -181,6 +201,10 @@ async def measure(name, options, folder):
     settings, catalog = Settings.from_variables(), folder / "catalog.toml"
     settings = Settings(settings.kafka, settings.redis, f"bench-{secrets.token_hex(4)}")
     write_catalog(catalog, options)
+    if options.sources:
+        catalog.write_text(catalog.read_text() + shapes.SOURCES.format(settings.namespace))
+        for topic, count in (("clicks", 6), ("orders", 3)):
+            Admin(settings.kafka).create(f"{settings.namespace}.{topic}", count)
     async with (
         kafka.admin_client(settings) as admin,
         kafka.producer(settings) as producer,
@@ -196,7 +220,7 @@ async def measure(name, options, folder):
             size = options.round // 20 if name == "faust" else options.round  # or it takes minutes
             rounds = [await shop.round(size, processes) for _ in range(options.rounds)]
             spent = cpu_seconds(processes) - began
-            if name == "pricer":
+            if name == "pricer" and not options.sources:
                 await shop.round(0, [])
                 await all_learned(settings, load_catalog(catalog), shop.sent)
         await admin.delete_topics(list(settings.topics))
@@ -221,6 +245,7 @@ def parser():
     parser.add_argument("--segments", type=lambda text: text.split(","), help="to send in turn")
     parser.add_argument("--buyers", action="store_true", help="send buyer ids")
     parser.add_argument("--silent", action="store_true", help="report purchases only")
+    parser.add_argument("--sources", action="store_true", help="events come in a shop's shapes")
     parser.add_argument("--set", action="append", default=[], help="a line for [defaults]")
     return parser
 

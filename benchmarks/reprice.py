@@ -1,6 +1,7 @@
 """How long a daily run of `pricer reprice` takes, on a Shopify export and order lines.
 
 python -m benchmarks.reprice [--products 10000] [--days 90]
+python -m benchmarks.reprice --products 60 --compare      a run for every day, beside one `Shop`
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pricer import Shop
 from pricer.times import DAY, rfc3339, wall_clock
 
 
@@ -23,9 +25,10 @@ def write_log(path, days, prices, rates, luck):
         for day in days:
             for at in np.flatnonzero(sold := luck.poisson(rates)).tolist():
                 file.write(f"{rfc3339(day * DAY)},sku-{at},{prices[at]},{sold[at]}\n")
+    return sold
 
 
-def main(folder, products, days):
+def main(folder, products, days, compare):
     def pricer(*arguments):
         began, command = time.perf_counter(), [sys.executable, "-m", "pricer", *arguments]
         done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
@@ -44,6 +47,23 @@ def main(folder, products, days):
             file.write(f'item-{n},"{"Fine, " * 50}",type {n % 60},sku-{n},{price}.99,{cost:.2f}\n')
     print(f"init {pricer('init', 'export.csv')[1]:.1f} s")
     prices, _ = reprice()
+    if compare:
+        shop, names = Shop(folder / "shop.toml"), [f"sku-{n}" for n in range(products)]
+        for day in range(today - days, today):
+            shown = list(map(float, prices))
+            assert [*shop.prices(ts=day * DAY).values()] == shown
+            sold = write_log(
+                folder / "log.csv", [day], prices, 30 * rates * (listed / shown) ** 3, luck
+            )
+            shop.observe(names, shown, sales=sold, ts=(day + 1) * DAY - 1)
+            prices, _ = reprice("log.csv")
+        shop.prices(ts=today * DAY)
+        summary = shop.summary()
+        assert Shop.load(folder / "state").summary() == summary
+        print(
+            f"Equal on all {days} days, with a lift of {summary['shop']['lift']['estimate']:+.1%}"
+        )
+        return
     # The history comes in one run, which leaves as many days to store and fit.
     write_log(folder / "log.csv", range(today - days, today - 3), prices, rates, luck)
     for day in range(today - 3, today):
@@ -58,6 +78,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--products", type=int, default=10_000)
     parser.add_argument("--days", type=int, default=90)
+    parser.add_argument("--compare", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name), options.products, options.days)
+        main(Path(name), options.products, options.days, options.compare)

@@ -10,13 +10,24 @@ from msgspec.structs import astuple
 
 from pricer import InputError, Shop
 from pricer.catalog import parse_catalog
-from pricer.engine import daily
+from pricer.engine import daily, turnover
 from pricer.engine.evidence import stock_left
 from pricer.engine.recorded import Log, notes_on
 from pricer.engine.state import Arm
 from pricer.engine.step import Batch, Engine
-from pricer.events import Arrival, Outcome, Pause, Pin, Record, Reset, Restock, Resume
-from tests.engine.driver import DAY, HOUR, MINUTE
+from pricer.events import (
+    Arrival,
+    Order,
+    Outcome,
+    Pause,
+    Pin,
+    Promote,
+    Record,
+    Reset,
+    Restock,
+    Resume,
+)
+from tests.engine.driver import DAY, HOUR, MINUTE, announcing
 
 NAMES = ("tea", "pot")
 PRICES = [10, 15, 20, 25, 30]
@@ -89,13 +100,13 @@ def results(engine):
                 for price, arm in each.items()
                 if arm != Arm()
             }
-            for each in (state.arms, state.forgotten, {0: state.holdout or Arm()})
+            for each in (state.arms, state.forgotten, state.pinned, {0: state.holdout or Arm()})
         ]  # rounded, since floats are added up in different orders
         periods = [
             (p.end, p.ended, {k: n for k, n in p.counts.items() if any(n)}) for p in state.periods
         ]
         days = sorted(np.frombuffer(daily.packed(state), daily.ROW).tolist())
-        return arms, periods, days, state.offered, state.pinned, state.learns_from
+        return arms, periods, days, state.offered, state.learns_from
 
     return {
         name: (
@@ -194,3 +205,42 @@ def test_live_rebuilt_saved_single_and_batched_agree(seed, tmp_path):
         other, prices = in_python(steps, **options)
         assert prices == [quote.price for quote in log.quotes]
         assert results(other) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_storefronts_views_orders_and_promotions_rebuild_alike(seed):
+    luck, log, now, tally, told = random.Random(seed), Log(), START, {}, {}
+    engine = announcing(parse_catalog(edit(luck)))
+    for offset in range(400):
+        now += luck.choice([0, 0, 1, MINUTE, 3 * HOUR])
+        batch, sent = Batch(now, watermark=now), Record(offset=offset, timestamp=now)
+        name, buyer, price = luck.choice(NAMES), luck.choice([None, *"abc"]), luck.choice(PRICES)
+        kind, id, ts = luck.random(), str(luck.randrange(150)), now - luck.choice([0, 0, DAY])
+        if kind < 0.5:
+            shown = luck.choice([None, 0, price, price])
+            batch.arrivals = [(Arrival(f"v{offset}", name, ts, buyer, shown_price=shown), sent)]
+        elif kind < 0.9:
+            order = told.setdefault((name, id), Order(name, "bought", id, buyer, 2, price, ts=ts))
+            tally.setdefault((name, id), 200 * order.price)
+            batch.outcomes = [(order.as_outcome(""), sent)]
+            if kind > 0.8:
+                batch.outcomes += [(Order(name, "refunded", id, paid=3).as_outcome(""), sent)]
+                tally[name, id] = 200 * order.price - 300
+        else:
+            commands = Promote(name, "sale", price, now, now + DAY), Pin(name, 20), Pin(name, None)
+            batch.commands = [(luck.choice(commands), sent)]
+        outputs = engine.step(batch)
+        assert not outputs.dead_letters
+        for note in notes_on(outputs, offset).values():
+            log.note(note)
+        log.quotes += outputs.quotes
+        for field in ("arrivals", "outcomes", "commands"):
+            getattr(log, field).extend(getattr(batch, field))
+    engine.step(Batch(now := now + DAY, watermark=now))
+    again = rebuilt(log, engine.catalog, now)
+    assert results(again) == results(engine)
+    for each in (engine, again):
+        states = [join.state for join in each.products.joins.values()]
+        rows = np.frombuffer(b"".join(map(turnover.packed, states)), turnover.ROW)
+        booked = sum(state.totals().revenue + state.totals().excluded_revenue for state in states)
+        assert booked == rows["revenue"].sum() == sum(tally.values())

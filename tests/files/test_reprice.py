@@ -82,8 +82,8 @@ def test_daily_runs_equal_one_shop_though_the_export_shows_the_new_prices(folder
     shop.prices(ts=START + 5 * DAY)
     assert Shop.load(folder / "state").summary() == shop.summary()
 
-    (folder / "export.csv").write_text(EXPORT.replace("p5,25.99", "p5,60.00"))
-    assert rows_of(reprice(folder)[1].stdout)["p5"]["list_price"] == "60.00"
+    (folder / "export.csv").write_text(EXPORT.replace("p5,25.99", "p5,45.00"))
+    assert rows_of(reprice(folder)[1].stdout)["p5"]["list_price"] == "45.00"
 
 
 def test_repeated_overlapping_and_late_rows_count_once(folder):
@@ -110,6 +110,13 @@ def test_repeated_overlapping_and_late_rows_count_once(folder):
     assert revenue(folder) == round(4 * 21.99 + 2 * (15 + 23.99 + prices["p0"]), 2)
 
 
+def test_a_return_is_booked_once_and_a_total_row_is_left_out(folder):
+    log = f"date,sku,price,quantity\n{date(0)},p1,21.99,5\n{date(0)},p1,21.99,-2\nTotal,,,3\n"
+    for _ in range(2):
+        reprice(folder, log)
+        assert revenue(folder) == 65.97
+
+
 @pytest.mark.parametrize(
     ("log", "cause"),
     [
@@ -134,7 +141,7 @@ def test_the_feed_has_changes_alone_keeps_names_as_text_and_obeys_the_catalog(fo
         ).stdout
 
     before, done = reprice(folder)
-    assert done.stdout.startswith("product,price,list_price,reason,changed_at\n")
+    assert done.stdout.startswith("product,price,list_price,reason,changed_at,lowest_30d\n")
     assert "\n'=big,20.99,20.99,policy," in done.stdout
     moment = wall_clock()
     log = "sku,sales\n" + "".join(f"{name},9\n" for name in before)
@@ -143,9 +150,9 @@ def test_the_feed_has_changes_alone_keeps_names_as_text_and_obeys_the_catalog(fo
     assert rows_of(feed("--since", moment)).keys() == changed != set()
 
     with (folder / "shop.toml").open("a") as file:
-        file.write("[products.p1]\nfloor = 40\n")
+        file.write("[products.p1]\nfloor = 30\n")
     rows = json.loads(feed("--json"))["prices"]
-    assert [row["price"] for row in rows if row["product"] == "p1"] == [40]
+    assert [row["price"] for row in rows if row["product"] == "p1"] == [30]
 
 
 def test_its_state_moves_to_workers_whose_feed_withdraws_a_retired_product(live, folder):
@@ -199,7 +206,8 @@ def test_list_prices_and_names_outlast_typos_and_missing_rows(tmp_path):
         if not day:
             pricer("init", "export.csv", cwd=tmp_path)
             reprice(tmp_path)
-        done = reprice(tmp_path, f"date,sku,sales\n{date(day)},S,30\n{date(day)},pot,30")[1]
+        log = f"date,sku,sales\n{date(day)},S,30\n{date(day)},pot,30"
+        done = reprice(tmp_path, log, options=["--yes"])[1]
         return {k: (row["price"], row["list_price"]) for k, row in rows_of(done.stdout).items()}
 
     shown = run(0, "S,20,9,tee", "M,20,9,tee", "pot,40,20,")

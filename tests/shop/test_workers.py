@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import psutil
 
 from pricer.partitions import partition_of
 from tests.live import eventually, samples
@@ -62,3 +63,17 @@ def test_a_held_out_turn_ends_for_a_product_with_no_buyers(live):
         return len({(each["product"], each["reason"]) for each in prices}) == 16
 
     eventually(each_has_been_both)
+
+
+def test_a_large_shop_is_fitted_in_a_process_that_ends_with_its_worker(live):
+    names = [f"tool {number}" for number in range(2001)]
+    live.catalog.write_text(CATALOG + "".join(f'[products."{name}"]\n' for name in names))
+    worker = live.worker()
+    live.send(live.topics.arrivals, {"id": "a", "product": names[-1]})
+    live.send(live.topics.outcomes, {"id": "a", "product": names[-1], "result": "bought"})
+    eventually(lambda: samples(worker.get("/metrics"), "pricer_shop_lift"))
+    # Though it is last in the catalog, it earns most.
+    eventually(lambda: samples(worker.get("/metrics"), "pricer_margin", product=names[-1]) == [50])
+    [fitter] = psutil.Process(worker.process.pid).children()
+    worker.process.kill()
+    eventually(lambda: not fitter.is_running() or fitter.status() == psutil.STATUS_ZOMBIE)

@@ -87,6 +87,7 @@ def test_quotes_outcomes_and_prices(shop):
         ("/quotes", {"product": "tea", "min_price": "5"}, 400, "min_price"),
         ("/quotes", {"product": "tea", "max_prize": 5}, 400, "max_prize"),
         ("/quotes", {"products": ["tea"] * 101}, 400, "products"),
+        ("/outcomes", {"product": "tea", "result": "bought"}, 400, "buyer"),
         ("/quotes", b"{", 400, "truncated"),
         ("/quotes", b" " * 70_000, 413, "size"),
         ("/outcomes", {"id": "a", "product": "tea", "result": "maybe"}, 400, "result"),
@@ -95,18 +96,60 @@ def test_quotes_outcomes_and_prices(shop):
         status, problem = call(server, path, body)
         assert (status, named in problem["error"]) == (code, True), problem
     assert call(server, "/quotes", {"product": "tea"}, Origin="http://localhost")[0] == 403
+    assert call(server, "/quotes", b"\x1f\x8b broken", **{"Content-Encoding": "gzip"})[0] == 400
+
+    status, page = call(server, "/quotes", {"products": ["nothing", "tea"]})
+    assert (status, "nothing" in page["quotes"][0]["error"], page["quotes"][1]["price"]) == (
+        200,
+        True,
+        30,
+    )
+    order = {"product": "a/b", "result": "bought", "price": 30, "quantity": 3}
+    order |= {"order": call(server, "/outcomes", order)[1]["order"]}
+    call(server, "/outcomes", order)
+    call(server, "/outcomes", order | {"result": "refunded", "quantity": 1})
+    eventually(lambda: shop.status("a/b")["total_revenue"] == 60)
 
 
-def test_with_no_worker_buyers_get_the_list_price_and_teach_nothing(shop):
+def test_it_starts_before_any_worker_and_falls_back_on_what_it_knows(shop):
+    edited = CATALOG.replace('policy = "fixed"\noptions = { price = 30 }\n', "")
+    shop.catalog.write_text(f"{edited}[products.coat]\nstock = 1\n")
+    server = Worker(shop.catalog, shop.variables, role="gateway")
+    server.ready = lambda: "no topic" in server.health()
+    shop.enter_context(server)
+
+    def ask(product, deadline_ms=10_000, **details):
+        quote = call(
+            server, "/quotes", {"product": product, "deadline_ms": deadline_ms, **details}
+        )[1]
+        return quote["price"], quote["reason"]
+
+    assert ask("tea", buyer="eve", min_price=25) == (30, "fallback")
+    worker = shop.worker()
+    eventually(lambda: server.health() == "ok\n" and len(shop.records(shop.topics.quotes)))
+    shop.settled(2)
+    assert ask("tea", buyer="eve") == (30, "sticky")
+    assert ask("tea", buyer="ann", max_price=15) == (10, "policy")
+    shop.run("pin", "a/b", 10)
+    shop.run("restock", "coat", 0, "--set")
+    eventually(lambda: call(server, "/prices/coat")[1]["reason"] == "sold_out")
+    eventually(lambda: call(server, "/prices/a/b")[1]["reason"] == "pinned")
+    worker.terminate()
+    assert ask("a/b", 50) == ask("tea", 50, buyer="ann") == (10, "fallback")
+    assert (ask("coat", 50), ask("tea", 50, buyer="bob")) == ((None, "sold_out"), (20, "fallback"))
+
+
+def test_with_no_worker_buyers_get_the_likeliest_price_and_teach_nothing(shop):
     worker = shop.worker()
     server = gateway(shop, "--deadline-ms", 50, "--capacity", 8)
+    eventually(lambda: call(server, "/prices/tea")[1]["reason"] == "policy")
     worker.terminate()
     for number in range(6):
         quote = call(server, "/quotes", {"product": "tea", "buyer": f"b{number}"})[1]
-        assert (quote["price"], quote["reason"]) == (20, "fallback")
+        assert (quote["price"], quote["reason"]) == (30, "fallback")
         if number % 2:
             call(server, "/outcomes", {"id": quote["id"], "product": "tea", "result": "bought"})
-    assert call(server, "/quotes", {"product": "tea", "min_price": 25})[1]["price"] == 30
+    assert call(server, "/quotes", {"product": "tea", "max_price": 25})[1]["price"] == 20
     with ExitStack() as held:
         for _ in range(7):
             held.enter_context(unfinished_request(server))
@@ -118,7 +161,7 @@ def test_with_no_worker_buyers_get_the_list_price_and_teach_nothing(shop):
     worker.start()
     eventually(
         lambda: (
-            shop.status("tea")["total_revenue"] == 60 and not shop.status("tea")["pending_offers"]
+            shop.status("tea")["total_revenue"] == 90 and not shop.status("tea")["pending_offers"]
         )
     )
     assert shop.status("tea")["offers"] == 0
@@ -136,7 +179,7 @@ def test_with_no_kafka_it_still_quotes_but_acknowledges_nothing(shop):
     assert call(server, "/outcomes", purchase)[0] == 503
     broker.start()
     eventually(lambda: call(server, "/outcomes", purchase)[0] == 200)
-    eventually(lambda: shop.status("tea")["excluded_revenue"] == 20, 60)
+    eventually(lambda: shop.status("tea")["excluded_revenue"] == quote["price"], 60)
     assert shop.status("tea")["offers"] == 0
 
 
@@ -165,8 +208,9 @@ def test_the_python_client(shop):
             late = await client.quote("tea", deadline=0)
             await client.report(late, "bought")
 
+    eventually(lambda: len({record.key for record in shop.records(shop.topics.prices)}) == 2)
     asyncio.run(visit())
-    eventually(lambda: shop.status("tea")["excluded_revenue"] == 20)
+    eventually(lambda: shop.status("tea")["excluded_revenue"] == 30)
     assert shop.status("tea")["revenue"] == 60
 
 

@@ -48,7 +48,7 @@ BULKY_OUTCOMES = {
 
 def process(arrivals, outcomes):
     engine = Engine(parse_catalog({"products": {"palm": {"prices": [149]}}}))
-    intake = Intake(TOPICS, 0, 1)
+    intake = Intake(TOPICS, 0, 1, {})
     intake.read(TOPICS.arrivals, [Record(value=value) for value in arrivals])
     intake.read(TOPICS.outcomes, [Record(value=value) for value in outcomes])
     outputs = engine.step(Batch(0, intake.arrivals, intake.outcomes, unreadable=intake.unreadable))

@@ -171,7 +171,7 @@ def test_workers_keep_the_last_good_catalog(live, policy, why):
     live.catalog.write_text(
         f'[products.palm]\nprices = [5]\npolicy = "{policy}"\n[products.b]\nprices = [5]\n{sound}'
     )
-    live.json("apply")
+    live.json("apply", "--yes")
     live.variables["PYTHONPATH"] = shared
     eventually(lambda: samples(worker.get("/metrics"), "pricer_catalog_refused") == [1])
     assert sell(live, "running")["price"] == 77

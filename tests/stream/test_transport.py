@@ -31,7 +31,7 @@ def test_whole_fetches_reach_the_agent_and_the_agent_steers(live):
             await ensure_topics(admin, settings.topics, 2)
             for value in (b"a", b"b", b"c"):
                 await producer.send_and_wait(tp.topic, value, partition=1)
-            app = App(settings, fetches.put)
+            app = App(settings, fetches.put, fetches.put)
             app.on_partitions_assigned.connect(on_assigned)
             await app.start()
             try:
