@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct, ValidationError, convert, json
+from msgspec.structs import replace
 
 from pricer.errors import InputError
 
@@ -12,6 +13,7 @@ MAX_EVENT_BYTES = 65_536
 ORDER = "order:"  # starts the id of the quote that stands for an order
 
 Event = TypeVar("Event", bound=Struct)
+Named = TypeVar("Named", bound="Arrival | Outcome | Order")
 Name = Annotated[str, Meta(min_length=1, max_length=256)]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Quantity = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -244,6 +246,17 @@ class DeadLetter(Struct, gc=False):
     source: Record
     reason: Refusal
     message: str
+
+
+def under(product: str, event: Named) -> Named:
+    """An event about a variant, as one about its product. An order may hold several of them."""
+    if isinstance(event, Order) and event.product != product:
+        order = event.outcome_id if event.order is None else event.order
+        own = f"{event.product[:120]} {event.outcome_id or ''}"[:256]
+        return replace(
+            event, product=product, order=order, outcome_id=None if order is None else own
+        )
+    return replace(event, product=product)
 
 
 def read_outcome(text: bytes) -> Outcome | Order:

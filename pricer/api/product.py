@@ -32,6 +32,7 @@ from pricer.events import (
     Resume,
     SetStock,
     checked_event,
+    under,
 )
 from pricer.times import Time
 
@@ -168,19 +169,22 @@ class PricedProduct(QuotedProduct):
         """Report who bought. If any id is unknown, nothing is recorded."""
         self._driver.record_many(ids, bought, ts)
 
-    def record_order(
-        self, order: Hashable, *, buyer: Hashable = None, ts: Time | None = None, **details: Any
-    ) -> bool:
+    def record_order(self, order: Hashable, **details: Any) -> bool:
         """Report a purchase that has no quote id, or with `result="refunded"` its refund.
 
-        Returns False for a duplicate. The details are `record`'s.
+        Returns False for a duplicate. The details are `buyer`, and those of `record`.
         """
-        fields = {"result": "bought", **details, "order": as_name(order), "buyer": as_name(buyer)}
-        fields["outcome_id"] = as_name(details.get("outcome_id"))
-        outcome = checked_event(Order, id=None, product=self._name, **fields).as_outcome("")
-        if not fields["order"]:
+        return self._record_order(self._name, order, **details)
+
+    def _record_order(
+        self, variant: str, order: Hashable, ts: Time | None = None, **details: Any
+    ) -> bool:
+        if not as_name(order):
             raise InputError("order: give the order's id.")
-        return self._driver.record_order(outcome, ts)
+        ids = {name: as_name(details.get(name)) for name in ("buyer", "outcome_id")}
+        fields = {"result": "bought", **details, **ids, "order": as_name(order), "id": None}
+        event = under(self._name, checked_event(Order, product=variant, **fields))
+        return self._driver.record_order(event.as_outcome(""), ts)
 
     def warm_start(self, log: str | Path, *, weight: float = 1000, **columns: str) -> None:
         """Start from a log's evidence, counted as at most `weight` offers.

@@ -195,7 +195,7 @@ class Shop:
         )
 
     def record_order(self, product: Hashable, order: Hashable, **details: Any) -> bool:
-        return self._product(product).record_order(order, **details)
+        return self._product(product)._record_order(as_name(product) or "", order, **details)
 
     def warm_start(self, product: Hashable, log: str | Path, **options: Any) -> None:
         self._product(product).warm_start(log, **options)

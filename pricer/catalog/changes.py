@@ -1,6 +1,6 @@
 """What an edit of the catalog would change, and whether that looks like a slip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from hashlib import sha256
 from math import log
@@ -14,9 +14,11 @@ from pricer.times import rfc3339
 
 _MONEY = ("list_price", "cost", "floor")
 _DURATIONS = ("window", "remember", "refund_window", "sticky", "stale_after", "season", "day")
-_SHOWN = [each.name for each in fields(Product) if each.name != "stock_count"]
+_SHOWN = [
+    each.name for each in fields(Product) if each.name not in ("stock_count", "lowest_before")
+]
 _MANY_SHARE, _MANY = 0.05, 3  # of the products; an edit may remove the greater
-_FAR = 2  # times, either way
+_FAR = log(2) + 1e-9  # as the logarithm of a ratio
 _MOST_LINES = 20
 
 
@@ -24,21 +26,29 @@ def digest_of(catalog: Catalog) -> str:
     return sha256(json.encode(catalog.document)).hexdigest()[:16]
 
 
-def risks(old: Catalog | None, new: Catalog) -> list[str]:
-    """The changes that need confirming, the worst first."""
-    before = old.products if old else {}
+def risks(old: Catalog | None, new: Catalog, last_listed: Mapping[str, int]) -> list[str]:
+    """The changes that need confirming, the worst first.
+
+    `last_listed` has the list prices of products that left the catalog earlier.
+    """
+    before, items = (old.products, old.items) if old else ({}, {})
     removed = len(before.keys() - new.products.keys())
-    found = [f"{removed:,} of the {len(before):,} products would be removed"]
-    moves = [
-        (size, f"{name}: {what} would go from {major(was):,.15g} to {major(now):,.15g}")
-        for name, product in new.products.items()
-        if name in before
-        for size, what, was, now in [_largest_move(before[name], product)]
-        if size > log(_FAR) + 1e-9
-        for major in [product.currency.major]
-    ]
+    found, moves = [f"{removed:,} of the {len(before):,} products would be removed"], {}
+    for product in new.products.values():
+        # A variant whose price is mistyped becomes a product of its own.
+        for name in (product.name, *product.variants):
+            if was := before.get(items.get(name, name)):
+                size, what, *amounts = _largest_move(was, product)
+            elif (listed := last_listed.get(name)) and product.list_price:
+                size, what = abs(log(product.list_price / listed)), "its list price"
+                amounts = [listed, product.list_price]
+            else:
+                continue
+            if size > _FAR:
+                start, end = (f"{product.currency.major(each):,.15g}" for each in amounts)
+                moves[f"{product.name}: {what} would go from {start} to {end}"] = size
     is_many = removed > max(_MANY_SHARE * len(before), _MANY)
-    return found * is_many + [line for _, line in sorted(moves, key=lambda move: -move[0])]
+    return found * is_many + sorted(moves, key=lambda line: -moves[line])
 
 
 def in_short(risky: list[str]) -> str:
@@ -47,8 +57,8 @@ def in_short(risky: list[str]) -> str:
     return "".join(f"\n  {line}." for line in lines + more)
 
 
-def check_safe(old: Catalog | None, new: Catalog) -> None:
-    if risky := risks(old, new):
+def check_safe(risky: list[str]) -> None:
+    if risky:
         raise InputError(
             f"The catalog has changed a great deal, so nothing was done:{in_short(risky)}\n"
             "If that is what you mean, add --yes."
@@ -63,6 +73,8 @@ def differences(old: Catalog | None, new: Catalog) -> Iterator[str]:
     if old and old.sources != new.sources:
         yield f"sources: now {', '.join(map(str, new.sources)) or 'none'}"
     edited = [(before[name], now) for name, now in new.products.items() if name in before]
+    if recounted := sum(was.stock_count != now.stock_count != "" for was, now in edited):
+        yield f"stock: counted afresh for {recounted:,} of the products"
     for was, now in sorted(edited, key=lambda pair: -_largest_move(*pair)[0]):
         for setting in _SHOWN if now != was else ():
             follows = setting == "floor" and was.cost != now.cost
@@ -72,7 +84,8 @@ def differences(old: Catalog | None, new: Catalog) -> Iterator[str]:
         yield f"{name}: removed; its evidence is kept"
     for name, product in new.products.items():
         if name not in before:
-            yield f"{name}: added, with {len(product.prices)} prices"
+            around = f" around {product.currency.major(product.fallback):,.15g}"
+            yield f"{name}: added, with {len(product.prices)} prices{around}"
 
 
 def _largest_move(was: Product, now: Product) -> tuple[float, str, int, int]:
@@ -88,7 +101,7 @@ def _largest_move(was: Product, now: Product) -> tuple[float, str, int, int]:
     if was.floor - now.floor > was.fallback / 4:
         moves.append(("its cost floor", was.floor, now.floor))
     sized = [(abs(log(new / old)), what, old, new) for what, old, new in moves if old and new]
-    return sized[0] if sized[0][0] > log(_FAR) + 1e-9 else max(sized)
+    return sized[0] if sized[0][0] > _FAR else max(sized)
 
 
 def _shown(product: Product, setting: str) -> Any:

@@ -7,9 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from msgspec import json
-from xxhash import xxh3_64_hexdigest
-
 from pricer.catalog import Catalog, Section, parse_catalog, parse_currency
 from pricer.catalog.model import Earlier, as_exported
 from pricer.catalog.section import name, optional, table
@@ -57,9 +54,7 @@ def catalog_from(
     if "export" in document:
         if listing:
             raise top.refuse("export", "give it or `products_file`, not both.")
-        rows, notes, counted = _exported(top, folder, earlier() if earlier else as_exported)
-        for row in rows.values() if counted else ():
-            row |= {"stock_counted": counted} if "stock" in row else {}
+        rows, notes = _exported(top, folder, earlier() if earlier else as_exported)
     if rows:
         # The TOML file can add to a row, or overrule it.
         own = Section(top.get("products", table, {}), "products.")
@@ -75,8 +70,7 @@ def catalog_from(
 
 def _exported(
     top: Section, folder: Path, earlier: Earlier
-) -> tuple[dict[str, dict[str, Any]], list[str], str]:
-    """Its products, notes, and if it has stocks, a name that changes whenever it does."""
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
     from pricer.logs.exports import products_of, read_export
 
     given = Section(top.get("export", table), "export.").allow(("file", "columns", "decimal"))
@@ -93,7 +87,4 @@ def _exported(
         raise top.refuse(
             "currency", f"it is {currency.code}, but the export is in {export.currency}."
         )
-    counted = ""
-    if any(row.stock is not None for row in export.rows.values()):
-        counted = xxh3_64_hexdigest(json.encode(sorted(export.rows.values())))
-    return products_of(export, currency, earlier), export.notes, counted
+    return products_of(export, currency, earlier), export.notes

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pricer.catalog.sources import Source
 from pricer.money import Currency
@@ -12,12 +12,21 @@ from pricer.times import DAY
 MAX_PRICES = 200
 MAX_SEGMENTS = 64
 
-# From an export's row, its item and its price: the product that it was, and its list price.
-Earlier = Callable[[str, str, int], tuple[str | None, int]]
+
+class Was(NamedTuple):
+    """What an export's row was before."""
+
+    product: str | None
+    list_price: int
+    # Told whether it is another product's now, gives what that needs as its `lowest_before`.
+    lowest: Callable[[bool], list[tuple[int, int]]] = lambda has_moved: []
 
 
-def as_exported(name: str, item: str, price: int) -> tuple[str | None, int]:
-    return None, price
+Earlier = Callable[[str, str, int], Was]  # from a row's name, its item and its price
+
+
+def as_exported(name: str, item: str, price: int) -> Was:
+    return Was(None, price)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +57,7 @@ class Product:
     floor: int = 1  # the least that its cost, `min_margin` and `floor` allow
     views: bool = True  # if its shop counts none, time on the shelf stands in for them
     stock_count: str = ""
+    lowest_before: tuple[tuple[int, int], ...] = ()  # prices it had under another name, until when
 
     @property
     def limits(self) -> ChangeLimits | None:

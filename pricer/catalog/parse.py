@@ -1,7 +1,7 @@
 """From a document of settings to validated products."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -32,7 +32,7 @@ _RULES = (
 SETTINGS = (
     *("prices", "list_price", "cost", "list_margin", "tax", "fee", "fee_share"),
     *("min_margin", "never_above_list", "floor", "ceiling", "hold", "variants"),
-    *("policy", "options", "horizon", "category", "stock", "stock_counted"),
+    *("policy", "options", "horizon", "category", "stock", "stock_counted", "lowest_before"),
     *_RULES,
     *CHANGE_LIMITS,
 )
@@ -156,6 +156,7 @@ def parse_product(key: str, settings: Section, currency: Currency, day: int = DA
         hold=hold,
         floor=max(least, settings.get("floor", optional(amount)) or 0),
         stock=settings.get("stock", _stock),
+        lowest_before=settings.get("lowest_before", lambda value: _past_prices(value, amount), ()),
         stock_count=str(settings.get("stock_counted", lambda value: value or "")),
     )
     settings.get("policy", lambda _: product.policy.check([p / currency.scale for p in prices]))
@@ -251,6 +252,13 @@ def _segments(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or len(value) > MAX_SEGMENTS:
         raise InputError(f'give a list of up to {MAX_SEGMENTS} names, like ["web", "app"].')
     return tuple(dict.fromkeys(map(name, value)))
+
+
+def _past_prices(value: Any, amount: Callable[[Any], int]) -> tuple[tuple[int, int], ...]:
+    if not isinstance(value, list | tuple):
+        raise InputError('give a list like [{ price = 9.99, until = "2027-03-01" }].')
+    pasts = (Section(table(each), "").allow(("price", "until")) for each in value)
+    return tuple((each.get("price", amount), each.get("until", instant)) for each in pasts)
 
 
 def _variants(value: Any) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pricer.cli.options import AsJson, CatalogFile, Confirmed, Note, connected, run
+from pricer.cli.options import AsJson, CatalogFile, Confirmed, Note, StateFile, connected, run
 from pricer.errors import InputError, ServiceError, plain
 from pricer.settings import Settings
 
@@ -18,16 +18,31 @@ _MOST_LINES = 200
 
 
 @connected
-def check(settings: Settings, catalog: CatalogFile, as_json: AsJson = False) -> None:
+def check(
+    settings: Settings, catalog: CatalogFile, state: StateFile = None, as_json: AsJson = False
+) -> None:
     """Validate a catalog, try its sources, and show what applying it would change."""
+    from pricer.api.files import read_standing
+    from pricer.catalog.changes import differences
     from pricer.catalog.file import load_catalog
     from pricer.cli import views
+    from pricer.engine.feed import as_it_was
 
-    edited = load_catalog(catalog, partial(_earlier, settings, patience=None))
+    saved = read_standing(state) if state else None
+    if saved:
+        edited = load_catalog(catalog, lambda: as_it_was(saved.catalog, saved.states), True)
+    else:
+        edited = load_catalog(catalog, partial(_earlier, settings, patience=None))
     report_problems(edited)
     found: dict[str, Any] = {"products": len(edited.products), "changes": None}
     try:
-        found |= run(_compare(settings, edited))
+        if saved:
+            found |= {
+                "changes": [*differences(saved.catalog, edited)],
+                "risks": saved.risks(edited),
+            }
+        else:
+            found |= run(_compare(settings, edited))
     except ServiceError as error:
         views.err.print(f"Not compared with a running catalog. {error}", soft_wrap=True)
     samples = _samples(settings, edited) if edited.sources else []
@@ -38,10 +53,10 @@ def check(settings: Settings, catalog: CatalogFile, as_json: AsJson = False) -> 
         if found["changes"] is not None:
             _show(found)
         if found.get("risks"):
-            print("`pricer apply` will need --yes.")
+            print(f"`pricer {'reprice' if saved else 'apply'}` will need --yes.")
         views.out.print(*map(views.sampled, samples), end="")
     if broken := [sample.source for sample in samples if sample.is_broken]:
-        raise InputError(f"No record can be read by {' or '.join(broken)}.")
+        raise InputError(f"Nothing would be counted from {' or '.join(broken)}.")
 
 
 @connected
@@ -118,16 +133,17 @@ async def _compare(
     settings: Settings, edited: "Catalog", apply_with: str | None = None, confirmed: bool = False
 ) -> dict[str, list[str]]:
     """With a note, it also applies it."""
-    from pricer.catalog.changes import check_safe, differences, risks
+    from pricer.catalog.changes import check_safe, differences
     from pricer.storage.registry import Registry
     from pricer.storage.store import open_store
 
     async with open_store(settings) as store:
         await store.layout(edited.currency)
         current = await (registry := Registry(store)).in_force()
+        risky = await registry.risks(current, edited)
         if apply_with is not None and not confirmed:
-            check_safe(current, edited)
-        changes, risky = list(differences(current, edited)), risks(current, edited)
+            check_safe(risky)
+        changes = list(differences(current, edited))
         if apply_with is not None:
             await registry.install(edited, apply_with, changes=(risky + changes)[:_MOST_LINES])
     return {"changes": changes} | ({"risks": risky} if risky else {})

@@ -183,7 +183,7 @@ def give(
         shop.command(commands(shop.catalog))
         shop.publish()
         shop.save(state)
-        return "Done. `pricer prices --state` gives the prices now."
+        return "Done. Upload the prices again: `pricer reprice` prints them, with no logs too."
 
     from msgspec import to_builtins
 

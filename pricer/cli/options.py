@@ -30,7 +30,7 @@ StateFile = Annotated[
 Note = Annotated[str, Option(help="Why, for the audit trail.")]
 Confirmed = Annotated[
     bool,
-    Option("--yes", "--confirm", help="Though it removes many products, or moves a price far."),
+    Option("--yes", "--confirm", help="Go on, though it looks like a slip."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same random draws.")]

@@ -33,13 +33,13 @@ def prices(
     moment = time_or_ago(since) if since else 0
     if state:
         from pricer.api.files import read_standing
-        from pricer.catalog.changes import in_short, risks
+        from pricer.catalog.changes import in_short
         from pricer.catalog.file import load_catalog
         from pricer.engine.feed import as_it_was
 
         found = read_standing(state)
         edited = load_catalog(catalog, lambda: as_it_was(found.catalog, found.states))
-        if risky := risks(found.catalog, edited):
+        if risky := found.risks(edited):
             said = f"This catalog is not used, as it changes a great deal:{in_short(risky)}"
             print(
                 said,
@@ -79,7 +79,7 @@ def reprice(
         shop = DailyShop.load(state)
         edited = load_catalog(catalog, shop.earlier, on_shelf=True)
         if not confirmed:
-            check_safe(shop.catalog, edited)
+            check_safe(shop.standing().risks(edited))
     else:
         shop = DailyShop(edited := load_catalog(catalog, on_shelf=True))
     report_problems(edited)
@@ -103,7 +103,10 @@ def _print(shop: "Standing", since: int, as_json: bool) -> None:
 
     catalog, states = shop.catalog, shop.states
     found = feed(
-        catalog, lambda name: Shelf.in_state(states.get(name), shop.now), wall_clock(), since
+        catalog,
+        lambda name: Shelf.in_state(catalog.products[name], states.get(name), shop.now),
+        wall_clock(),
+        since,
     )
     text = json.encode(found).decode() + "\n" if as_json else as_csv(found.prices, catalog.currency)
     sys.stdout.buffer.write(text.encode())

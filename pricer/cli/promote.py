@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from pricer.cli.controls import give
 from pricer.cli.log_options import DecimalMark
-from pricer.cli.options import AnyCatalogFile, AsJson, Note, StateFile, connected
+from pricer.cli.options import AnyCatalogFile, AsJson, Confirmed, Note, StateFile, connected
 from pricer.cli.stored import in_category, product_named, read_shop
 from pricer.errors import InputError, plain, suggest
 from pricer.settings import Settings
@@ -42,10 +42,12 @@ def promote(
     decimal: DecimalMark = None,
     state: StateFile = None,
     catalog: AnyCatalogFile = None,
+    confirmed: Confirmed = False,
     note: Note = "",
     as_json: AsJson = False,
 ) -> None:
     """Run a sale, with a start and an end. Its sales are booked, and teach nothing."""
+    from pricer.catalog.changes import in_short
     from pricer.cli import views
     from pricer.engine import promotions
     from pricer.events import CancelPromotion
@@ -61,7 +63,8 @@ def promote(
             hint = suggest(cancel, {one.name for one in current}) if current else ""
             raise InputError(f"No promotion named {cancel!r} is running or to come. {hint}")
         endings = [CancelPromotion(each, cancel, shop.now) for each in members]
-        print(give(settings, lambda _: endings, note, shop.catalog, state))
+        result = give(settings, lambda _: endings, note, shop.catalog, state)
+        views.print_json({"name": cancel, "result": result}) if as_json else print(result)
         return
 
     chosen = _chosen(shop, products or [], category or [], file, price, off, decimal)
@@ -72,6 +75,14 @@ def promote(
     free = (f"sale-{number}" for number in range(1, len(taken) + 2))
     name = name or next(each for each in free if each not in taken)
     commands = promotions.commands_for(chosen, shop.states, name, off, begins, ends, below_cost)
+    if (
+        off is None
+        and not confirmed
+        and (slips := promotions.slips(shop.catalog.products, commands))
+    ):
+        raise InputError(
+            f"Nothing was done:{in_short(slips)}\nIf that is what you mean, add --yes."
+        )
     result, notes = give(settings, lambda _: commands, note, shop.catalog, state), []
     for why, names in promotions.cautions(shop.catalog.products, shop.states, commands, shop.now):
         more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
@@ -117,7 +128,7 @@ def _period(start: str | None, end: str | None, now: int) -> tuple[int, int]:
     ends = with_its_day(end, time_or_after(end, begins))
     if ends <= now:
         raise InputError(f"--end: {minute(ends)} UTC has passed.")
-    return begins, ends
+    return max(begins, now), ends
 
 
 def _list(current: "list[Promotion]", now: int, as_json: bool) -> None:

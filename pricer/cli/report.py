@@ -28,6 +28,6 @@ def report(
 
     gc.disable()  # nearly everything that it makes is needed to the end
     shop = read_shop(settings, state, catalog)
-    results = Results(shop, *period(since, until, shop.now))
+    results = Results(shop, *period(since, until, shop))
     page.write(out, "Pricing report", shop_page(results), script="shop.js")
     print(f"Wrote {out}.")

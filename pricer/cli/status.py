@@ -10,6 +10,7 @@ from pricer.settings import Settings
 from pricer.times import time_or_ago, with_its_day
 
 if TYPE_CHECKING:
+    from pricer.engine.standing import Standing
     from pricer.evaluate.overview.results import Line, Results
 
 Since = Annotated[
@@ -43,7 +44,7 @@ def status(
 
     gc.disable()  # nearly everything that it makes is needed to the end
     shop = read_shop(settings, state, catalog)
-    results = Results(shop, *period(since, until, shop.now))
+    results = Results(shop, *period(since, until, shop))
     places = {each.name: at for at, (each, _) in enumerate(results.members)}
     if category is not None:
         in_category(shop.catalog, category)
@@ -62,17 +63,24 @@ def status(
         return
     if product is not None:
         views.out.print(*map(plain, words), "", sep="\n")
+        if since or until:
+            views.out.print(views.one_line(results, lines[0]))
     else:
         views.out.print(views.overview(results, lines, category, top))
-    if len(lines) <= _MOST_IN_DETAIL and (product or not (since or until)):
+    if len(lines) <= _MOST_IN_DETAIL and not (since or until):
         views.out.print(views.summaries([results.summary(at) for at in sorted(in_order)]))
     views.out.print(*views.inputs(shop), sep="\n")
 
 
-def period(since: str | None, until: str | None, now: int) -> tuple[int, int]:
+def period(since: str | None, until: str | None, shop: "Standing") -> tuple[int, int]:
     from pricer.engine.state import NEVER
 
+    now, day = shop.now, next(iter(shop.catalog.products.values())).day
     start = time_or_ago(since, now) if since else 0
+    if since and since[-1].islower():  # the last 7 days are today and the 6 before
+        start = min(start + day, now)
+    if start > now:
+        raise InputError(f"--since {since} has not come yet.")
     end = with_its_day(until, time_or_ago(until, now)) if until else NEVER
     if end <= start:
         raise InputError("--until is before --since.")

@@ -97,6 +97,12 @@ def overview(
     return Group(*parts)
 
 
+def one_line(results: "Results", line: "Line") -> RenderableType:
+    from pricer.evaluate.overview import wording
+
+    return Group(wording.period(results).capitalize(), table(*wording.product_table([line]), 2), "")
+
+
 def replayed(answers: "Sequence[Answer]", notes: Sequence[str]) -> RenderableType:
     parts: list[RenderableType] = []
     named = [answer for answer in answers if answer.basis != "insufficient"]

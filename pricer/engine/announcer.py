@@ -56,11 +56,11 @@ def announce(rules: PriceRules, now: int, is_fed: bool) -> tuple[NextPrice | Non
     usual = max(shares, key=shares.__getitem__, default=None)
     shelf_time.count_to_a_change(join, usual, reason, now)
     rules.put_on_shelf(usual, reason, now)
-    lowest = history.lowest(state, now)
+    lowest = history.lowest(product, state, now)
     wakes_at = min(
         promotions.next_change(state, now) if state.promotions else NEVER,
         now - now % product.day + product.day if state.terms.timed else NEVER,
-        now - now % DAY + DAY if lowest != usual else NEVER,
+        now - now % DAY + DAY if usual and lowest != usual else NEVER,
     )
     listing = product.list_price, product.variants, lowest
     digest = xxh3_64_intdigest(msgpack.encode((price, reason, shares, by_segment, listing)))
@@ -76,7 +76,7 @@ def announce(rules: PriceRules, now: int, is_fed: bool) -> tuple[NextPrice | Non
         now,
         {name: each and each / scale for name, each in by_segment.items()},
         state.changed_at,
-        lowest and lowest / scale,
+        lowest / scale,
     )
     return news, wakes_at
 

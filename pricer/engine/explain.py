@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pricer.catalog import Product
 from pricer.demand.lift import LEAST_SALES
+from pricer.engine.promotions import running
 from pricer.engine.state import ProductState
 from pricer.engine.summary import Holdout, Summary
 from pricer.times import minute
@@ -53,7 +54,7 @@ def why_this_price(
     who = "Most buyers see" if len(plan) > 1 and reason == "policy" else "Today's price is"
     yield f"{who} {written(price)}{beside or ', its list price' * bool(listed)}."
     if reason == "promotion":
-        for each in [each for each in state.promotions if each.end > now][:1]:
+        if each := running(product, state, now):
             yield f"That is the promotion “{each.name}”, which ends on {minute(each.end)} UTC."
     elif product.hold:
         yield f"The pricer leaves it there: {product.hold}"

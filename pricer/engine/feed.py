@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from pricer.catalog import Catalog, Product
-from pricer.catalog.model import Earlier
+from pricer.catalog.model import Earlier, Was
 from pricer.engine import history
 from pricer.engine.state import ProductState
 from pricer.events import NextPrice
 from pricer.money import Currency
 from pricer.policies.shelf import nearest
-from pricer.times import rfc3339
+from pricer.times import DAY, rfc3339
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
@@ -27,9 +27,9 @@ class Shelf(NamedTuple):
     lowest: int | None = None  # of 30 days
 
     @classmethod
-    def in_state(cls, state: ProductState | None, now: int) -> "Shelf | None":
+    def in_state(cls, product: Product, state: ProductState | None, now: int) -> "Shelf | None":
         if state and state.shelf_reason:
-            lowest = history.lowest(state, now)
+            lowest = history.lowest(product, state, now)
             return cls(state.shelf_price, state.shelf_reason, state.changed_at, lowest)
         return None
 
@@ -102,13 +102,25 @@ def as_csv(rows: Iterable[Listed], currency: Currency) -> str:
 def as_it_was(catalog: Catalog, states: Mapping[str, ProductState]) -> Earlier:
     """An export shows the prices that the pricer set. Those must not become the list prices."""
 
-    def earlier(name: str, item: str, exported: int) -> tuple[str | None, int]:
+    def earlier(name: str, item: str, exported: int) -> Was:
         was = catalog.items.get(name, name)
-        is_known = was in catalog.products
+        product, state = catalog.products.get(was), states.get(was)
         # A row that was missing for a while has only its own state, or its item's.
-        for key in [was] if is_known else [item, name]:
-            if (state := states.get(key)) and exported in state.shown:
-                return key, state.shelf_list_price
-        return was if is_known else None, exported
+        keys = (key for key in ([was] if product else [item, name]) if key in states)
+        key = next((key for key in keys if exported in states[key].shown), None)
+        listed = states[key].shelf_list_price if key else exported
+
+        def lowest(has_moved: bool) -> list[tuple[int, int]]:
+            if not (product and state and state.shelf_price):
+                return []
+            day = state.changed_at // DAY * DAY
+            kept = [
+                each
+                for each in product.lowest_before
+                if each[1] > day - 2 * history.LOWEST_DAYS * DAY
+            ]
+            return kept + history.lows(state, day) if has_moved else kept
+
+        return Was(key or (was if product else None), listed, lowest)
 
     return earlier

@@ -61,8 +61,11 @@ def note_shelf(state: ProductState, price: int | None, reason: Reason, now: int)
     """True if that added to the history, as with the next."""
     rows = state.shelf_history
     start, *last = _ROW.unpack_from(rows, len(rows) - _ROW.size) if rows else (0,)
-    if now < start or last == [price or 0, REASONS.index(reason)]:
+    if last == [price or 0, REASONS.index(reason)]:
         return False
+    if now < start:
+        rewind(state, now)
+        rows = state.shelf_history
     is_restless = len(rows) >= _MOST_CHANGES * _ROW.size and (
         _ROW.unpack_from(rows, len(rows) - _MOST_CHANGES * _ROW.size)[0] > now - DAY
     )
@@ -114,23 +117,39 @@ def told(product: Product, state: ProductState, since: int, now: int) -> History
         for start, end, price, reason in reversed(spells)
     ]
     prices.sort(key=lambda each: each.start)
-    least = major(lowest(state, now) or product.fallback)
+    least = major(lowest(product, state, now))
     return History(product.name, product.currency.code, least, prices)
 
 
-def lowest(state: ProductState, now: int) -> int | None:
+def lowest(product: Product, state: ProductState, now: int) -> int:
     """Of today and the 30 days before. During a promotion, of those days before it began."""
-    last = next(on_shelf(state), None)
-    promotion = last if last and last.reason == "promotion" else None
-    until = promotion.start if promotion else now
-    since, prices = until - until % DAY - LOWEST_DAYS * DAY, []
+    began, last = NEVER, next(on_shelf(state), None)
+    if last and last.reason == "promotion":
+        under_way = (each for each in state.promotions if each.start <= last.start < each.end)
+        cheapest = min(under_way, key=lambda each: each.price, default=None)
+        began = now = cheapest.start if cheapest else last.start
+    since = now - now % DAY - LOWEST_DAYS * DAY
+    prices = [price for price, until in product.lowest_before if until > since]
     for kind in (on_shelf, quoted):
         for spell in kind(state):
             if spell.end <= since:
                 break
-            if spell.price and not (promotion and spell[2:] == promotion[2:] and spell.end > until):
+            if spell.price and not (spell.reason == "promotion" and spell.start >= began):
                 prices.append(spell.price)
-    return min(prices, default=None)
+    return min(prices, default=product.fallback)
+
+
+def lows(state: ProductState, day: int) -> list[tuple[int, int]]:
+    """The prices since 30 days before then that no later one undercut, and until when they held.
+
+    Today's is taken to hold for 30 days more, since no clock is read here.
+    """
+    found: list[tuple[int, int]] = []
+    since, latest = day - LOWEST_DAYS * DAY, day + LOWEST_DAYS * DAY
+    for spell in sorted([*on_shelf(state), *quoted(state)], key=lambda spell: -spell.end):
+        if spell.price and spell.end > since and all(spell.price < price for price, _ in found):
+            found.append((spell.price, latest if spell.end == NEVER else spell.end))
+    return found
 
 
 def as_arrays(state: ProductState, since: int) -> list[Array]:

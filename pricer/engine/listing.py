@@ -27,6 +27,7 @@ class Listing:
         self.cost = np.array([each.cost for each in self.products], np.float32)
         self.kept = 1 - np.array([each.cut for each in self.products], np.float32)
         self.on_shelf = np.array([each.limits is not None for each in self.products])
+        self.is_timed = np.array([not each.views for each in self.products])
         self.turns = np.array([each.turn for each in self.products])
 
     def is_of(self, products: Sequence[Product]) -> bool:

@@ -19,6 +19,7 @@ from pricer.times import DAY
 Choice = tuple[int | None, float | None, Reason]  # a price, its probability, and why
 
 _OFFERS = ("policy", "sticky", "holdout", "pinned", "shown")
+_SLIP = 5  # times
 _MOST_NOTED = 600  # prices in a day, whatever a storefront says that it showed
 
 
@@ -164,6 +165,8 @@ class Offers:
 
     def note_quote(self, price: int | None, reason: Reason, ts: int) -> None:
         key = price if reason == "policy" else (price, reason)
+        if reason == "other_price" and (price or 0) * _SLIP < (self.state.shelf_price or 0):
+            return  # more likely a slip in the report than on the shelf
         if price and price != self.state.shelf_price and self.noted.get(key, 0) <= ts:
             if len(self.noted) > _MOST_NOTED:
                 self.noted = {key: until for key, until in self.noted.items() if until > ts}

@@ -13,6 +13,7 @@ from pricer.errors import InputError
 from pricer.events import Promote, checked_event
 from pricer.times import DAY
 
+_SLIP = 5  # times
 _REMEMBERED = 8 * DAY  # after it ends, for reports that come late
 
 
@@ -26,15 +27,19 @@ class Promotion(Struct):
 
 
 def price_under(product: Product, promotion: Promote) -> int:
-    """A floor that has passed the list price does not make a sale dearer than that."""
-    price = product.currency.minor(promotion.price)
-    return price if promotion.below_cost else max(price, min(product.floor, product.fallback))
+    """Neither a floor that has risen nor a list price that has fallen makes a sale the dearer."""
+    price = max(product.currency.minor(promotion.price), product.floor * (not promotion.below_cost))
+    return min(price, _usual(product))
+
+
+def running(product: Product, state: ProductState, now: int) -> Promote | None:
+    """Of several that overlap, the one with the lowest price."""
+    under_way = (each for each in state.promotions if each.start <= now < each.end)
+    return min(under_way, key=lambda each: price_under(product, each), default=None)
 
 
 def promoted(product: Product, state: ProductState, now: int) -> int | None:
-    """Of several that overlap, the lowest."""
-    running = (each for each in state.promotions if each.start <= now < each.end)
-    return min((price_under(product, each) for each in running), default=None)
+    return price_under(product, found) if (found := running(product, state, now)) else None
 
 
 def forget_old(state: ProductState, now: int) -> None:
@@ -76,15 +81,18 @@ def commands_for(
     cut = None if off is None else _share(off)
     commands = []
     for product, stated in products:
+        state, major = states.get(product.name) or ProductState(), product.currency.major
         if stated is not None:
             price = product.currency.exact(stated)
         elif cut is None:
             raise InputError(f"{product.name}: give a price, or a share off.")
         else:
-            on_shelf = state.shelf_price if (state := states.get(product.name)) else None
-            price = round((product.list_price or on_shelf or product.fallback) * (1 - cut))
-        if not 0 < price <= 2 * product.prices[-1]:
-            raise InputError(f"{product.name}: {product.currency.major(price):g} is no sale price.")
+            price = round((product.list_price or state.shelf_price or product.fallback) * (1 - cut))
+            if product.limits and state.shelf_reason == "policy":  # it may be cheaper already
+                price = min(price, state.shelf_price or price)
+        if not 0 < price <= _usual(product):
+            usual = major(_usual(product))
+            raise InputError(f"{product.name}: {major(price):g} is no sale price beside {usual:g}.")
         terms = {"price": product.currency.major(price), "start": start, "end": end}
         commands.append(
             checked_event(Promote, product=product.name, name=name, below_cost=below_cost, **terms)
@@ -107,12 +115,28 @@ def cautions(
             "Kept up by the cost floor, which --below-cost would pass": price
             > product.currency.minor(command.price),
             "Pinned or paused, which comes first": state.pin or state.paused,
+            "Dearer than today's price": price > (state.shelf_price or price),
             "No lower than a price of the last 30 days, so no discount to advertise": price
-            >= (history.lowest(state, now) or product.fallback),
+            >= history.lowest(product, state, now),
         }.items():
             if is_so:
                 found.setdefault(why, []).append(product.name)
     return [*found.items()]
+
+
+def slips(products: Mapping[str, Product], commands: Iterable[Promote]) -> list[str]:
+    """Set prices that are so low that a digit may be missing."""
+    return [
+        f"{product.name}: its price would go from {product.currency.major(product.fallback):g} to "
+        f"{product.currency.major(price):g}"
+        for command in commands
+        for product in [products[command.product]]
+        if (price := price_under(product, command)) * _SLIP < product.fallback
+    ]
+
+
+def _usual(product: Product) -> int:
+    return product.fallback if product.list_price else product.prices[-1]
 
 
 def _share(off: float | str) -> float:

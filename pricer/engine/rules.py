@@ -91,12 +91,12 @@ class PriceRules:
         return np.array([(quote.price, quote.probability) for quote in quotes], float)
 
     def show(self, now: int, calendar: int | None = None) -> int | None:
-        """The price for the shelf. Promotions go by the `calendar`, if `now` trails it."""
+        """The price for the shelf. Promotions and history go by the `calendar`, if there is one."""
         state = self.join.state
         price, _, reason = self.choose(None, now, ANYONE, None, calendar=calendar)
         if state.promotions:
             promotions.forget_old(state, now)
-        self.put_on_shelf(price, reason, now)
+        self.put_on_shelf(price, reason, calendar if calendar and state.shelf_history else now)
         if reason == "pinned":
             state.shelf_pin = state.shelf_price
         if state.reported_at is None:
@@ -159,6 +159,8 @@ class PriceRules:
     def _was_promoted(self, price: int, since: int, until: int) -> bool:
         """A promotion may have ended, and still be on the shelf."""
         state = self.join.state
+        if (price, "promotion") == (state.shelf_price, state.shelf_reason):
+            return True
         if (spell := history.last_spell(state, price, since, until)) is not None:
             return spell.reason == "promotion"
         under = (each for each in state.promotions if each.start <= until and since < each.end)

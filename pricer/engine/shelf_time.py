@@ -1,5 +1,6 @@
 """In a shop that counts no views, a price's time on the shelf stands in for them."""
 
+from pricer.demand.shop.comparisons import KEPT_DAYS
 from pricer.engine import daily
 from pricer.engine.following import advice_for, follows_shop
 from pricer.engine.offers import Offers
@@ -11,6 +12,8 @@ def count_so_far(rules: PriceRules, now: int) -> None:
     """The shop's model gets whole days, or it would see today only in the products that sold."""
     product, state = rules.product, rules.join.state
     by_day = follows_shop(product, state, advice_for(product, state))
+    if state.reported_at is not None:  # orders from before then come too late to teach
+        state.reported_at = max(state.reported_at, now - product.remember - 2 * product.day)
     _count(rules.join, now - now % product.day * by_day)
 
 
@@ -28,7 +31,7 @@ def _count(join: Offers, until: int) -> None:
     state, terms = join.state, join.state.terms
     if state.reported_at is None or until <= state.reported_at:
         return
-    since, state.reported_at = max(state.reported_at, until - terms.remember - terms.day), until
+    since, state.reported_at = max(state.reported_at, until - KEPT_DAYS * terms.day), until
     price, reason = state.shelf_price, state.shelf_reason
     if not price or reason not in ("policy", "holdout", "pinned"):
         return

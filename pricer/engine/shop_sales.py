@@ -11,6 +11,7 @@ from pricer.demand.shop.days import Days, Members, Sales
 from pricer.demand.shop.fit import fit
 from pricer.demand.shop.tree import Belief
 from pricer.engine import daily
+from pricer.engine.late_shelves import as_really_shown
 from pricer.engine.listing import Listing
 from pricer.engine.priors import Relatives
 
@@ -28,6 +29,12 @@ class ShopSales:
         rows = np.frombuffer(b"".join(packed), daily.ROW)
         counts = np.fromiter(map(len, packed), int) // daily.ROW.itemsize
         product = np.arange(len(packed)).repeat(counts)
+        if (timed := listing.is_timed[product] & (rows["holdout"] != daily.APART)).any():
+            moved, owners = as_really_shown(rows[timed], product[timed], list_price)
+            rows, product = np.concatenate([rows[~timed], moved]), np.r_[product[~timed], owners]
+            order = np.lexsort((rows["start"], product))
+            rows, product = rows[order], product[order]
+            counts = np.bincount(product, minlength=len(packed))
         # Sales with no views behind them would be seen only on the days that had some.
         if (apart := (rows["holdout"] == daily.APART) | (rows["views"] <= 0)).any():
             rows, product = rows[~apart], product[~apart]

@@ -34,7 +34,7 @@ def _reason(rules: PriceRules, price: int, ts: int, now: int, is_order: bool) ->
         return "stale", ts
     if rules.is_paused:
         return "paused", ts
-    if not is_order and product.stock is not None and stock_left(product, state) == 0:
+    if product.stock is not None and stock_left(product, state) == 0:
         return "sold_out", ts
     if price == state.pin:
         return "pinned", ts
@@ -61,9 +61,9 @@ def _reason(rules: PriceRules, price: int, ts: int, now: int, is_order: bool) ->
 def _last_shown(rules: PriceRules, price: int, ts: int, spell: history.Spell | None) -> int:
     """For an order at a price that is not on the shelf. 0 if it is not known to have been shown."""
     product, state = rules.product, rules.join.state
+    if state.terms.timed:  # the shop's model works out how late its storefront is
+        return ts if spell or price in state.shown or price == product.list_price else 0
     shelved = spell.end - min(spell.end - spell.start, product.day) // 2 - 1 if spell else 0
-    if state.terms.timed:
-        return shelved
     if not product.list_price:
         return ts if price in state.arms else shelved
     return max(min(daily.last_viewed(state, price, ts), ts), shelved)

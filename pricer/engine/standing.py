@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pricer.catalog import Catalog, Product
+from pricer.catalog.changes import risks
 from pricer.engine.snapshot import Inputs
 from pricer.engine.state import ProductState
 from pricer.times import DAY
@@ -25,6 +26,10 @@ class Standing:
 
     def state_of(self, product: Product) -> ProductState:
         return self.states.get(product.name) or self.states.setdefault(product.name, ProductState())
+
+    def risks(self, edited: Catalog) -> list[str]:
+        listed = {name: state.shelf_list_price for name, state in self.states.items()}
+        return risks(self.catalog, edited, listed)
 
     def everything(self) -> list[tuple[Product, ProductState]]:
         return [(product, self.state_of(product)) for product in self.catalog.products.values()]

@@ -331,11 +331,11 @@ class Engine:
 
     def _wait(self, outcome: Outcome, envelope: Envelope, live: bool) -> None:
         product = self.catalog.products.get(outcome.product)
+        if product is None and isinstance(outcome, Unquoted) and outcome.if_known:
+            self.progress.inputs.applied += 1  # there was no sale to undo
+            return
         if product is None and live:
-            if isinstance(outcome, Unquoted) and outcome.if_known:
-                self.progress.inputs.applied += 1  # there was no sale to undo
-            else:
-                self._reject_product(outcome.product, envelope)
+            self._reject_product(outcome.product, envelope)
             return
         # A shop's refunds may come by another road than its orders, and hours ahead of them.
         patience = max(product.window if product else 0, DAY * outcome.id.startswith(ORDER))

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+from msgspec import json
+from xxhash import xxh3_64_hexdigest
 
 from pricer.catalog.model import Earlier
 from pricer.errors import InputError, suggest
@@ -207,17 +209,18 @@ def _stock(cell: dict[str, Any]) -> int | None:
 def products_of(export: Export, currency: Currency, earlier: Earlier) -> dict[str, dict[str, Any]]:
     """Their settings. The variants of an item that have one list price are one product."""
     groups: defaultdict[tuple[str, int], list[Row]] = defaultdict(list)
-    homes, were, ours = {}, {}, 0  # the first two by row
+    homes, were, ours = {}, {}, []  # the first two by row
     for name, row in export.rows.items():
-        were[name], price = earlier(name, row.item, exported := currency.minor(row.price))
-        if not price:
+        were[name] = earlier(name, row.item, exported := currency.minor(row.price))
+        if not (price := were[name].list_price):
             export.notes.append(f"{name} is left out: its price rounds to nothing.")
             continue
         groups[row.item, price].append(row)
-        homes[name], ours = (row.item, price), ours + (price != exported)
+        homes[name] = row.item, price
+        ours += [(name, exported)] * (price != exported)
     if ours:
         export.notes.append(
-            f"Rows that show a price of the pricer's, and keep their list price: {ours:,}."
+            f"Rows that show a price of the pricer's, and keep their list price: {len(ours):,}."
         )
 
     # Its evidence goes by its name, so a product keeps the one that it had.
@@ -226,12 +229,30 @@ def products_of(export: Export, currency: Currency, earlier: Earlier) -> dict[st
         for key, rows in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0][1])):
             first = min(row.name for row in rows)
             new = [key[0], f"{key[0]} / {first}"[:256]] * (len(rows) > 1) + [first]
-            for each in filter(None, [were[row.name] for row in rows] if keeps else new):
+            for each in filter(None, [were[row.name].product for row in rows] if keeps else new):
                 if key not in names and homes.setdefault(each, key) == key:
                     names[key] = each
-    return {
-        names[key]: _settings(names[key], key[1], rows, currency) for key, rows in groups.items()
-    }
+    # New stocks, or new prices of the pricer's, show a fresh export. An edit by hand has neither.
+    stocks = sorted((name, row.stock) for name, row in export.rows.items())
+    counted, products = xxh3_64_hexdigest(json.encode((stocks, sorted(ours)))), {}
+    for key, rows in groups.items():
+        name = names[key]
+        products[name] = settings = _settings(name, key[1], rows, currency)
+        if "stock" in settings:
+            settings["stock_counted"] = counted
+        past = [
+            (row.name, was, was.product not in (None, name))
+            for row in rows
+            for was in [were[row.name]]
+        ]
+        if lows := sorted({low for _, was, has_moved in past for low in was.lowest(has_moved)}):
+            settings["lowest_before"] = [{"price": currency.major(p), "until": t} for p, t in lows]
+        export.notes += [
+            f"{row} no longer shares its price with {was.product}, nor its pin or promotions."
+            for row, was, has_moved in past
+            if has_moved
+        ]
+    return products
 
 
 def _settings(name: str, price: int, rows: list[Row], currency: Currency) -> dict[str, Any]:

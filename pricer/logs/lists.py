@@ -29,7 +29,8 @@ def read_list(
     problems = []
     for place, name, price in rows:
         if (product := catalog.items.get(name, name)) not in catalog.products:
-            problems.append(f"{place}: there is no product {name!r}")
+            is_total = name.lower().strip(":") in columns.TOTALS
+            problems += [f"{place}: there is no product {name!r}"] * (not is_total)
         elif with_prices and not price:
             problems.append(f"{place}: {name!r} has no price")
         elif found.setdefault(product, price) != price:

@@ -8,6 +8,7 @@ from pricer.logs.files import LINE, LogFile
 
 _PLAIN = r"^(0\.\d+|\d+(\.(\d\d?|\d{4,}))?)$"  # can only be read one way
 _SIGN = r"^[A-Z]{0,3}\p{Sc}|\p{Sc}$|^[A-Z]{3}|[A-Z]{3}$|kr\.?$|zł$"
+_NEGATIVE = r"^(?:−(.+)|\((.+)\)|(.+)-)$"
 _SPACING = r"[\s'’]"
 
 
@@ -40,7 +41,9 @@ def read_numbers(
         return {name: cell.cast(pl.Float64, strict=False) for name, cell in cells.items()}
 
     bare = {
-        name: cell.str.replace_all(_SIGN, "").str.replace_all(_SPACING, "")
+        name: cell.str.replace_all(_SIGN, "")
+        .str.replace_all(_SPACING, "")
+        .str.replace(_NEGATIVE, "-$1$2$3")
         for name, cell in cells.items()
     }
     _check_one_currency(source, cells)

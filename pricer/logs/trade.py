@@ -33,7 +33,11 @@ def read_trade(
     tables = [_open(path, replace(dialect, is_local=True, has_returns=True)) for path in paths]
     rows = pl.concat(_read(table, currency, when) for table in tables)
     # A traffic report tells of the same sales as the orders do.
-    has_orders = (~pl.col("is_report") & (pl.col("units") > 0)).any().over(pl.col("time") // DAY)
+    has_orders = (
+        (~pl.col("is_report") & ~pl.col("is_return") & (pl.col("units") > 0))
+        .any()
+        .over(pl.col("time") // DAY)
+    )
     rows = rows.with_columns(units=pl.col("units") * ~(pl.col("is_report") & has_orders))
     used = [
         f"{table.source.path}: {', '.join(f'{role} from {n!r}' for role, n in table.used.items())}."
@@ -103,7 +107,7 @@ def _read(table: Table, currency: Currency, when: int | None) -> pl.DataFrame:
             time=column("time", when).cast(pl.Int64),
             product=pl.col("product").cast(pl.String).str.replace(columns.AS_TEXT, "$1"),
             price=price.round().cast(pl.Int64),
-            order=column("order").cast(pl.String),
+            order=column("order").cast(pl.String).str.replace(r"^(\d+)\.0$", "$1"),
             views=views.cast(pl.Int64),
             units=units.cast(pl.Int64).abs(),
             is_return=(units < 0).fill_null(False),

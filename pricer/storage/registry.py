@@ -110,9 +110,18 @@ class Registry:
         """None for a new file that would need confirming."""
         if (await self._read(f"seen {digest_of(file)}"))[0]:
             return file
-        if risky := risks(await Registry(self._store).in_force(), file):
+        if risky := await self.risks(await Registry(self._store).in_force(), file):
             log.error(_UNSAFE, in_short(risky))
         return None if risky else file
+
+    async def risks(self, current: Catalog | None, edited: Catalog) -> list[str]:
+        states, layout = {}, current and await self._store.layout()
+        if current and layout:
+            added = (edited.products.keys() | edited.items.keys()) - current.products.keys()
+            states = await self._store.counts_of([*added - current.items.keys()], layout.partitions)
+        return risks(
+            current, edited, {name: each.shelf_list_price for name, each in states.items()}
+        )
 
     async def take_up(self, file: Catalog | None = None, keeping: Catalog | None = None) -> Catalog:
         """For a worker: the catalog applied last, or else the last that a worker could use."""

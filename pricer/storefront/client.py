@@ -10,12 +10,11 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 from msgspec import json
-from msgspec.structs import replace
 
 from pricer.catalog import Catalog, Product
 from pricer.catalog.file import load_catalog
 from pricer.errors import InputError, ServiceError, Unavailable
-from pricer.events import Arrival, Order, Outcome, Quote, Result, checked_event
+from pricer.events import Arrival, Order, Outcome, Quote, Result, checked_event, under
 from pricer.outages import Outages, at_most, explain
 from pricer.partitions import partition_of
 from pricer.settings import Settings
@@ -131,7 +130,7 @@ class Storefront:
         """
         if isinstance(outcome, Order) and outcome.order is None:
             outcome.order = outcome.outcome_id or secrets.token_hex(12)
-        outcome = replace(outcome, product=self.catalog.items.get(outcome.product, outcome.product))
+        outcome = under(self.catalog.items.get(outcome.product, outcome.product), outcome)
         try:
             async with asyncio.timeout(_ACKNOWLEDGE_SECONDS):
                 await (await self._send(self._topics.outcomes, outcome))

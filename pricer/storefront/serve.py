@@ -47,6 +47,7 @@ async def run_gateway(
     deadline: float,
     capacity: int,
 ) -> None:
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     async with AsyncExitStack() as opened:
 
         async def connect() -> Storefront:
@@ -68,6 +69,11 @@ async def run_gateway(
             await until_first(client.failure(), _follow_catalog(settings, client))
 
         await until_first(stop.wait(), work())
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a broken body again, after its sender has been told."""
+    return not (record.exc_info and isinstance(record.exc_info[1], web.RequestPayloadError))
 
 
 async def _follow_catalog(settings: Settings, client: Storefront) -> None:

@@ -11,14 +11,15 @@ from msgspec import DecodeError
 from pricer.engine.announcer import adopt
 from pricer.engine.step import Batch, Engine
 from pricer.errors import ServiceError
-from pricer.events import DeadLetter, Record
+from pricer.events import DeadLetter
 from pricer.partitions import partition_of
-from pricer.storage.outbox import Message, Outbox
+from pricer.storage.bookmarks import digest
+from pricer.storage.outbox import Outbox
 from pricer.storage.stored import Offsets
 from pricer.stream.clock import JUMP
-from pricer.stream.dead_letters import Identity, identity, letters_in
+from pricer.stream.dead_letters import identity, letters_in, place_of
 from pricer.stream.intake import NOT_AN_ORIGIN, Origin, price_in
-from pricer.stream.reread import reread
+from pricer.stream.reread import Sighting, reread
 from pricer.stream.services import Services
 
 _LEEWAY = 600_000  # milliseconds, for clocks that differ
@@ -29,7 +30,7 @@ class CatchUp:
 
     def __init__(self, services: Services, clock: int) -> None:
         self._services, self._since = services, max(clock - _LEEWAY, 0)
-        self._rerouted: dict[int, set[Identity]] = {}  # by destination
+        self._rerouted: set[Sighting] | None = None
 
     async def apply(self, number: int, engine: Engine, offsets: Offsets) -> Counter[str]:
         """Moves the offsets to the topics' ends. Commit them with the engine's changes, in one."""
@@ -46,7 +47,8 @@ class CatchUp:
             offsets,
             ends,
             letters,
-            engine.catalog.items,
+            await self._all_rerouted(),
+            engine.catalog.items.keys() - engine.products.joins.keys(),
         )
         log = past.log
         if any(partition_of(quote.product, services.partitions) != number for quote in log.quotes):
@@ -56,9 +58,7 @@ class CatchUp:
             )
         # What no worker had dealt with goes back to them.
         unanswered = past.unanswered
-        unsent = [
-            (topics.inbox, to, await self._unsent(to, sent)) for to, sent in past.misplaced.items()
-        ]
+        unsent = [(topics.inbox, *parcel) for parcel in past.misplaced.items()]
         await services.send([*unsent, (topics.inbox, number, unanswered)])
 
         if past.first_answered and past.first_answered < engine.progress.clock - JUMP:
@@ -74,7 +74,7 @@ class CatchUp:
         if engine.progress.clock > now + JUMP:
             engine.rewind(now)
         closing = Batch(now, unreadable=past.refused, recorded=(), announces=False)
-        closing.rerouted = len(unanswered) + sum(map(len, past.misplaced.values()))
+        closing.rerouted = past.passed_on + len(unanswered) + sum(map(len, past.misplaced.values()))
         closing.repeated = len(log.arrivals) - engine.adopted
         outputs = engine.step(closing)
         refused += outputs.dead_letters
@@ -108,16 +108,16 @@ class CatchUp:
         fetches = self._services.read_since(topic, number, self._since)
         return [record async for records in fetches for record in records]
 
-    async def _unsent(self, destination: int, messages: list[Message]) -> list[Message]:
-        if destination not in self._rerouted:
-            inbox, sent = self._services.topics.inbox, set()
-            for record in await self._all_since(inbox, destination):
-                with suppress(*NOT_AN_ORIGIN):
-                    sent.add(_first_read(record.value, record.headers))
-            self._rerouted[destination] = sent
-        return [m for m in messages if _first_read(*m[1:]) not in self._rerouted[destination]]
-
-
-def _first_read(value: bytes | None, headers: list[tuple[str, bytes]]) -> Identity:
-    at = Origin.of(headers)
-    return identity(Record(at.topic, at.partition, at.offset, value=value))
+    async def _all_rerouted(self) -> set[Sighting]:
+        if self._rerouted is None:
+            services, found = self._services, set()
+            for number in range(services.partitions):
+                async for records in services.read_since(
+                    services.topics.inbox, number, self._since
+                ):
+                    for record in records:
+                        with suppress(*NOT_AN_ORIGIN):
+                            at = Origin.of(record.headers)
+                            found.add((place_of(at), at.digest or digest(record)))
+            self._rerouted = found
+        return self._rerouted

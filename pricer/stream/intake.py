@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import DecodeError, Struct, ValidationError, json
-from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from pricer.events import (
@@ -20,9 +19,11 @@ from pricer.events import (
     Record,
     Refusal,
     read_outcome,
+    under,
 )
 from pricer.partitions import partition_of
 from pricer.settings import Topics
+from pricer.storage.bookmarks import digest
 from pricer.storage.outbox import Message
 
 Kind = Literal["arrival", "outcome", "command"]
@@ -34,7 +35,7 @@ _read_quote = json.Decoder(Quote).decode
 _read_outcome = json.Decoder(Outcome).decode
 
 
-class Origin(Struct):
+class Origin(Struct, omit_defaults=True):
     """The header on an event in the inbox: what it is, and where it was first read."""
 
     kind: Kind
@@ -42,6 +43,7 @@ class Origin(Struct):
     partition: int
     offset: int
     timestamp: int
+    digest: str = ""  # of what was read there, if this differs
 
     @classmethod
     def of(cls, headers: Iterable[tuple[str, bytes]]) -> "Origin":
@@ -52,9 +54,10 @@ _read_origin = json.Decoder(Origin).decode
 NOT_AN_ORIGIN = (KeyError, TypeError, ValueError, DecodeError, RecursionError)
 
 
-def to_inbox(kind: Kind, envelope: Envelope) -> Message:
+def to_inbox(kind: Kind, envelope: Envelope, renamed: bytes | None = None) -> Message:
     origin = Origin(kind, envelope.topic, envelope.partition, envelope.offset, envelope.timestamp)
-    return envelope.key, envelope.value, [("origin", json.encode(origin))]
+    origin.digest = digest(envelope) if renamed else ""
+    return envelope.key, renamed or envelope.value, [("origin", json.encode(origin))]
 
 
 def quotes_in(records: Iterable[Any]) -> Iterator[tuple[Quote, Any]]:
@@ -144,13 +147,13 @@ class Intake:
                 name = event.product
                 if name in items and kind != "command":
                     # Sent on under its product's name, so that the log needs no catalog.
-                    name, record = items[name], Record.of(record)
-                    record.value = json.encode(replace(written, product=name))
+                    name = items[name]
                 home = partition_of(name, partitions) if name else here
                 if home == here and name is event.product:
                     events.append((event, record))
                 else:
-                    self.misplaced.setdefault(home, []).append(to_inbox(kind, record))
+                    renamed = None if name is event.product else json.encode(under(name, written))
+                    self.misplaced.setdefault(home, []).append(to_inbox(kind, record, renamed))
 
     def _refuse(self, record: Envelope, reason: Refusal, message: str) -> None:
         self.unreadable.append(DeadLetter(Record.of(record), reason, message[:300]))

@@ -1,6 +1,6 @@
 """What one partition's topics say happened between two sets of offsets."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,12 +12,14 @@ from msgspec import DecodeError, json
 from pricer.engine.recorded import Log, Note
 from pricer.events import DeadLetter, Envelope, Record, Refusal, Unquoted
 from pricer.settings import Settings, Topics
+from pricer.storage.bookmarks import digest
 from pricer.storage.outbox import NOTE, Message
 from pricer.storage.stored import Offsets
 from pricer.stream import kafka
-from pricer.stream.dead_letters import Identity, Letter, identity, read_letters
+from pricer.stream.dead_letters import Identity, Letter, Place, identity, place_of, read_letters
 from pricer.stream.intake import Intake, quotes_in, to_inbox
 
+Sighting = tuple[Place, str]  # where an event was first read, and its digest
 Read = Callable[[TopicPartition, int, int], AsyncIterator[list[Any]]]
 
 
@@ -26,7 +28,8 @@ class Past:
     log: Log  # its arrivals are the ones that have a quote
     unanswered: list[Message]  # for the inbox
     refused: list[DeadLetter]
-    misplaced: dict[int, list[Message]]
+    misplaced: dict[int, list[Message]]  # and not yet passed on
+    passed_on: int
     first_answered: int | None  # when the broker took the first quote for one of these arrivals
 
 
@@ -38,14 +41,23 @@ async def reread(
     starts: Offsets,
     ends: Offsets,
     letters: Mapping[Identity, Letter],
-    items: Mapping[str, str],
+    rerouted: Container[Sighting] = (),
+    variants: Container[str] = (),
 ) -> Past:
-    """An event that the workers refused stays refused, though it might pass now."""
-    intake, log, seen = Intake(topics, number, partitions, items), Log(), set[bytes]()
+    """An event that the workers refused stays refused, though it might pass now.
+
+    One that they `rerouted` is read where it went. Any left that name `variants` go back to them.
+    """
+    intake, log, seen = Intake(topics, number, partitions, {}), Log(), set[bytes]()
     published: dict[tuple[str, str], int] = {}
+    passed_on = 0
     for topic in topics.inputs:
         async for records in read(TopicPartition(topic, number), starts[topic], ends[topic]):
-            intake.read(topic, records)
+            own = records
+            if rerouted and topic != topics.inbox:
+                own = [each for each in records if (place_of(each), digest(each)) not in rerouted]
+            intake.read(topic, own)
+            passed_on += len(records) - len(own)
     tp = TopicPartition(topics.quotes, number)
     async for records in read(tp, starts[tp.topic], ends[tp.topic]):
         for quote, record in quotes_in(records):
@@ -66,7 +78,10 @@ async def reread(
     unanswered = []
     for outcome, envelope in (each for each in intake.outcomes if accepted(each[1])):
         needs_quote = isinstance(outcome, Unquoted) and outcome.result == "bought"
-        if needs_quote and (outcome.product, outcome.id) not in published:
+        if (needs_quote or outcome.product in variants) and (
+            outcome.product,
+            outcome.id,
+        ) not in published:
             unanswered.append(to_inbox("outcome", envelope))
         else:
             log.outcomes.append((outcome, envelope))
@@ -77,7 +92,9 @@ async def reread(
         else:
             unanswered.append(to_inbox("arrival", envelope))
     answered = (published[arrival.product, arrival.id] for arrival, _ in log.arrivals)
-    return Past(log, unanswered, intake.unreadable, intake.misplaced, min(answered, default=None))
+    return Past(
+        log, unanswered, intake.unreadable, intake.misplaced, passed_on, min(answered, default=None)
+    )
 
 
 async def read_period(settings: Settings, since: int, until: int) -> list[Log]:
@@ -93,5 +110,5 @@ async def read_period(settings: Settings, since: int, until: int) -> list[Log]:
             first, end = (
                 {tp.topic: at[tp].offset if at[tp] else last[tp] for tp in own} for at in times
             )
-            logs.append((await reread(read, topics, number, count, first, end, letters, {})).log)
+            logs.append((await reread(read, topics, number, count, first, end, letters)).log)
     return logs

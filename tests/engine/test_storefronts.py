@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
+from pricer import Shop
+from pricer.catalog import parse_catalog
 from pricer.engine import daily, history, turnover
 from pricer.engine.evidence import stock_left
-from pricer.events import CancelPromotion, Order, Pin, Promote, Restock, SetStock
-from tests.engine.driver import DAY, HOUR, MINUTE, catalog
+from pricer.engine.step import Batch
+from pricer.events import CancelPromotion, Order, Pin, Promote, Record, Restock, SetStock
+from tests.engine.driver import DAY, HOUR, MINUTE, announcing, catalog
 
 SHELF = {"list_price": 20, "cost": 8, "min_interval": "1d"}
 
@@ -163,3 +166,46 @@ def test_stock_is_set_never_goes_below_zero_and_starts_again_when_counted(shop):
     shop.engine.use(catalog(stock=10, stock_counted="today"))
     order(shop, "z", price=20)
     assert left() == 9
+
+
+def test_each_variant_in_an_order_is_a_sale():
+    shop = Shop({"products": {"tee": {"prices": [20], "variants": ["S", "M"]}}})
+    assert [shop.record_order(name, 1, price=20) for name in "SMS"] == [True, True, False]
+    assert shop.record_order("M", 1, result="refunded")
+    assert shop.summary("tee")["total_revenue"] == 20
+
+
+def test_a_product_that_is_thought_sold_out_learns_from_neither_views_nor_orders(shop):
+    shop.open(**SHELF, stock=1).step()
+    for id in "abc":
+        shop.arrive(id, shown_price=20)
+        order(shop, id, price=20)
+        shop.wait(DAY)
+    assert (shop.counts, turned_over(shop)[0]) == ((1, 1, 20), 60)
+
+
+@pytest.mark.parametrize("shows", ["a day late", "list prices for ten days"])
+def test_with_no_views_it_learns_from_what_a_late_storefront_really_showed(shows):
+    """Buyers here would pay 15% more than the list price."""
+    usual = {"prices": [85, 90, 95, 100, 105, 110, 115], "list_price": 100, "cost": 50}
+    usual |= {"min_interval": "1d", "views": False}
+    names, luck, feeds = [f"p{n}" for n in range(30)], np.random.default_rng(0), []
+    products = {name: {"category": name[-1]} for name in names}
+    engine = announcing(parse_catalog({"defaults": usual, "products": products}))
+    for day in range(20_000, 20_040):
+        for _ in range(2):  # it counts yesterday's time, and then prices by it
+            engine.progress.refit.at = 0
+            engine.refit_if_due()
+            engine.step(Batch(day * DAY))
+            engine.unannounced = [*names]
+            while engine.unannounced:
+                engine.announce_next()
+        feeds.append({name: engine.products.joins[name].state.shelf_price / 100 for name in names})
+        shown = feeds[-2:][0] if shows == "a day late" else feeds[-1 if len(feeds) > 10 else 0]
+        orders = [
+            (Order(name, "bought", f"{day} {n}", price=price).as_outcome(""), Record())
+            for name, price in shown.items()
+            for n in range(luck.poisson(5 * np.exp((100 - price) / 100)))
+        ]
+        engine.step(Batch(day * DAY + 12 * HOUR, outcomes=orders))
+    assert np.mean([[*feed.values()] for feed in feeds[-5:]]) > 110

@@ -115,6 +115,10 @@ def test_a_return_is_booked_once_and_a_total_row_is_left_out(folder):
     for _ in range(2):
         reprice(folder, log)
         assert revenue(folder) == 65.97
+    price = reprice(folder)[0]["p2"]
+    report = f"date,sku,price,views,sales\n{date(1)},p2,{price},200,10"
+    reprice(folder, report, f"date,sku,price,quantity\n{date(1)},p1,21.99,-1")
+    assert Shop.load(folder / "state").summary("p2")["sales"] == 10
 
 
 @pytest.mark.parametrize(

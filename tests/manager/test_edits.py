@@ -35,7 +35,7 @@ def test_what_is_far(edit, risk):
         return parse_catalog({"products_file": "rows", "products": rows})
 
     old, new = catalog({}, {}), catalog(edit, {"window": "5m"})
-    assert risks(old, new) == ([f"b: {risk}"] if risk else [])
+    assert risks(old, new, {}) == ([f"b: {risk}"] if risk else [])
     assert next(differences(old, new)).startswith("b: ")
 
 
@@ -79,3 +79,24 @@ def test_apply_a_worker_and_a_gateway_all_keep_the_catalog_in_force(live):
 
     assert len(live.json("apply", "--yes")["risks"]) == 2
     eventually(lambda: '"price":0.52' in gateway.get("/quotes", {"product": "p0"}))
+
+
+def test_a_variant_is_guarded_and_keeps_its_lowest_price_when_it_parts_from_its_item(tmp_path):
+    def reprice(*rows):
+        (tmp_path / "export.csv").write_text("\n".join(["sku,price,cost,parent", *rows]))
+        if not (tmp_path / "shop.toml").exists():
+            pricer("init", "export.csv", cwd=tmp_path)
+        return pricer(*"reprice --catalog shop.toml --state state".split(), cwd=tmp_path)
+
+    small, large = "S,52.99,20,coat", "L,52.99,20,coat"
+    reprice(small, large, "M,52.99,20,coat", "hat,20,9,")
+    reprice(small, large, "M,52.99,20,coat")
+    for slip in ("M,0.52,0.2,coat", "hat,0.20,0.09,"):
+        assert "its list price would go from" in reprice(small, large, slip).stderr
+    pricer(*"promote coat --off 20% --end 3d --state state".split(), cwd=tmp_path)
+    for _ in range(2):
+        rows = rows_of(reprice(small, large, "M,54.99,20,coat").stdout)
+        assert [(rows[n]["price"], rows[n]["lowest_30d"]) for n in "SM"] == [
+            ("42.39", "52.99"),
+            ("54.99", "42.39"),
+        ]

@@ -89,14 +89,19 @@ def test_with_files_alone(tmp_path):
     run("reprice --catalog shop.toml")
     assert run("promote --file sale.csv --end 2d").returncode == 0
     assert rows_of(run("reprice --catalog shop.toml").stdout)["pot-L"]["price"] == "29.90"
-    assert json.loads(run("history pot --json").stdout)["lowest_30d"] == 40
+    for command in ("pause --all", "resume --all", "promote pot --off 5% --start 9d --end 1d"):
+        run(command)
+    past = json.loads(run("history pot --json").stdout)
+    assert ([each["price"] for each in past["prices"]], past["lowest_30d"]) == ([40, 29.9] * 2, 40)
+    assert "sale-1" in run("status pot").stdout
     for wrong, said in [
         ("promote hat --off 20%", "--end"),
         ("promote hat --off 20 --end 1d", "Write it like 20%"),
         ("promote hat --price 2990 --end 1d", "no sale price"),
+        ("promote hat --price 2.99 --below-cost --end 1d", "add --yes"),
         ("promote --category kichen --off 5% --end 1d", "Did you mean 'kitchen'"),
         ("promote hat --off 5% --end 2020-01-01", "has passed"),
-        ("promote --cancel sale-9", "Did you mean 'sale-1'"),
+        ("promote --cancel sale-9", "Did you mean 'sale-"),
     ]:
         assert said in run(wrong).stderr
 
@@ -116,6 +121,22 @@ def test_a_list_of_products_is_read_as_people_write_it(tmp_path):
         InputError, match=r"line 2: there is no product 'cap'; line 4: .* one price"
     ):
         read("sku,price\ncap,5\npot-S,5\npot-L,6", True)
+
+
+def test_a_promotion_never_raises_the_shelf_price():
+    def document(list_price):
+        usual = {"prices": [30, 40], "list_price": list_price, "min_interval": "1d"}
+        return {
+            "defaults": usual,
+            "products": {"a": {"policy": "fixed", "options": {"price": 30}}, "b": {}},
+        }
+
+    shop = Shop(document(40))
+    assert shop.prices(ts=DAY) == {"a": 30, "b": 40}
+    shop.promote(["a", "b"], name="sale", off="10%", end=9 * DAY)
+    assert shop.prices() == {"a": 30, "b": 36}
+    shop.apply(document(30))
+    assert shop.prices() == {"a": 30, "b": 30}
 
 
 def test_reported_sales_under_a_promotion_are_in_the_books_and_out_of_the_lift():

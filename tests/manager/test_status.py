@@ -78,6 +78,20 @@ def test_the_timeline_sets_the_books_beside_a_best_that_is_near_the_truth():
     assert 0 < gap < truth + 0.02
 
 
+def test_a_lone_learners_shortfall_falls_on_the_days_when_it_was_learning():
+    shop, luck = (
+        Shop({"products": {"tea": {"prices": [*range(10, 50, 2)]}}}),
+        np.random.default_rng(0),
+    )
+    for hour in range(0, 240, 6):
+        quotes = shop.quote_many(["tea"] * 1000, ts=START + hour * DAY // 24)
+        shop.record_many(quotes.ids, luck.lognormal(3, 0.5, 1000) >= quotes.prices)
+    days, tea = timeline(results(shop)), shop.summary("tea")
+    gaps = (days.at_best - days.earned)[0] / 100
+    assert gaps.sum() == pytest.approx(tea["best_fixed_revenue"]["estimate"] - tea["revenue"])
+    assert gaps[0] > 2 * gaps[-1] > 0
+
+
 @pytest.mark.parametrize("kind", [None, "no_orders", "storefront", "margin", "edge"])
 def test_what_needs_a_look(kind):
     defaults = {"prices": [16, 18, 20, 22, 24], "list_price": 20, "cost": 10, "min_interval": "1d"}

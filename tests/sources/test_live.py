@@ -162,5 +162,8 @@ def test_a_variant_or_an_order_needs_no_quote_on_the_pricers_own_topics(shop):
     [letter] = eventually(lambda: shop.records(shop.topics.dead_letters))
     assert json.loads(letter.value) == {"product": "tool 2", "result": "bought"}
     worker.terminate()
-    shop.json("rebuild", "--replace")
+    # The variant is a product of its own by the time of the rebuild.
+    text = shop.catalog.read_text()
+    shop.catalog.write_text(text.replace('variants = ["tool 1 red"]', '[products."tool 1 red"]'))
+    assert shop.json("rebuild", "--replace")["unanswered"] == 0
     assert (books(shop), shop.status("tool 1")["sales"]) == ((1, 100 * price + 20_000), 1)

@@ -77,6 +77,8 @@ def test_shopifys_webhooks():
         Order("tee", "refunded", "1", None, 1, None, 18.5, "9")
     ]
     assert read({"id": 9, "order_id": 1, "refund_line_items": []}) == ([], {"skipped": 1})
+    odd = line("CREDIT", -5), line("cloth", 3, 1.5) | {"title": "Half an \ud83d"}, line("pot", 20)
+    assert read(order(1, *odd, ts=NOW))[1] == {"order": 1, "outside": 2}
     assert read(order(1, line(None, 5), ts=NOW)) == ([], {"outside": 1})
     assert read(order(1, line("pot", 20), ts=NOW - 50 * 86_400_000)) == ([], {"skipped": 1})
 
@@ -141,6 +143,11 @@ def test_a_record_that_cannot_be_read_says_why(value, edit, reason, said):
 def test_a_wrong_source_is_named(source, said):
     with pytest.raises(InputError, match=said):
         catalog(**source)
+
+
+def test_check_sees_that_prices_are_in_cents():
+    found = catalog(**PLAIN)
+    assert examine(found, found.sources[0], [record(order(1, line("pot", 2000)))]).is_broken
 
 
 _KEYS = "id order_id line_items refund_line_items line_item sku price quantity subtotal created_at"

@@ -6,6 +6,7 @@ import numpy as np
 
 from pricer.demand.evidence import Array
 from pricer.demand.shop.draws import relative_demand
+from pricer.engine import evidence as counts
 from pricer.evaluate.overview.results import Results
 
 
@@ -31,14 +32,13 @@ def timeline(results: Results) -> Timeline:
         )
 
     revenue, margin = sales["revenue"] * chosen, (sales["revenue"] - sales["cost"]) * chosen
-    earned, more = by_day(sales["start"], revenue, margin), np.zeros((2, len(results.members)))
-    for at in results.estimated_alone:  # in proportion to what they earned
-        own = results.summary(at)
-        if (best := own.best_fixed_revenue) and own.total_revenue:
-            more[0, at] = (best.estimate - own.revenue) / own.total_revenue
-            kept = own.margin if isinstance(own.margin, float) else own.revenue
-            more[1, at] = ((own.best_fixed_margin or best).estimate - kept) / own.total_revenue
-    at_best = earned + by_day(sales["start"], *(more[:, results.seller] * revenue))
+    earned, edges = (
+        by_day(sales["start"], revenue, margin),
+        first + results.day * np.arange(count + 1),
+    )
+    at_best = earned.copy()
+    for at in results.estimated_alone:
+        at_best += _given_up_alone(results, at, edges)
 
     if (shop := results.appraisal.sales) is not None:
         places = {product.name: at for at, (product, _) in enumerate(results.members)}
@@ -58,4 +58,27 @@ def timeline(results: Results) -> Timeline:
         takings = units * prices * paid
         margins = (takings - units * rows["cost"]) * shop.listing.kept[shop.product[sold]]
         at_best += by_day(rows["start"], takings[1] - takings[0], margins[1] - margins[0])
-    return Timeline(first + results.day * np.arange(count), earned, at_best)
+    return Timeline(edges[:-1], earned, at_best)
+
+
+def _given_up_alone(results: Results, place: int, edges: Array) -> Array:
+    """Its shortfall from its best fixed price, put on the days when it offered worse ones."""
+    (product, state), own = results.members[place], results.summary(place)
+    if not (best := own.best_fixed_revenue):
+        return np.zeros(1)
+    kept, scale = (
+        own.margin if isinstance(own.margin, float) else own.revenue,
+        product.currency.scale,
+    )
+    gaps = np.array([best.estimate - own.revenue, (own.best_fixed_margin or best).estimate - kept])
+    prices = [product.currency.minor(row.price) for row in own.prices]
+    rewards = (np.array(prices) - product.cost) * [
+        r.demand.estimate if r.demand else 0 for r in own.prices
+    ]
+    so_far, last = np.zeros(len(edges) + 1), int(results.sales["start"].max()) + results.day
+    for each in state.family():
+        if each.arms and (periods := counts.of_state(each, prices, 0, scale, last - 1).periods):
+            missed = np.r_[0, (periods.offers[0] @ (1.0001 * rewards.max() - rewards)).cumsum()]
+            so_far += np.r_[np.interp(edges, periods.edges + 0.5, missed), missed[-1]]
+    given_up: Array = np.outer(gaps * scale, np.diff(so_far[:-1]) / max(so_far[-1], 1e-9))
+    return given_up

@@ -35,7 +35,7 @@ def gain(total: Total, currency: str) -> Iterator[str]:
         ("Estimated", found.lift, found.extra_margin),
         ("Measured by the holdout", found.measured_lift, found.measured_extra_margin),
     ):
-        if lift and extra:
+        if lift and extra and total.units:
             yield (
                 f"{how}: {signed(extra.estimate)} {currency} of extra margin over the list prices "
                 f"(95%: {between(extra)}), a lift of {lift.estimate:+.1%} "

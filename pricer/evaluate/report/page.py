@@ -48,8 +48,13 @@ def note(text: str) -> str:
     return f'<p class="note">{escape(text)}</p>'
 
 
-def bullets(texts: Iterable[str]) -> str:
-    return "<ul>" + "".join(f"<li>{escape(text)}</li>" for text in texts) + "</ul>"
+def bullets(items: Iterable[tuple[str, Sequence[str]]]) -> str:
+    """Each is a text, and any names to fold under it."""
+    parts = (
+        escape(text) + (folded("Show them", note(", ".join(names))) if names else "")
+        for text, names in items
+    )
+    return "<ul>" + "".join(f"<li>{part}</li>" for part in parts) + "</ul>"
 
 
 def folded(label: str, part: str) -> str:

@@ -3,7 +3,7 @@
 
 const shop = JSON.parse(document.getElementById("data").textContent);
 const COLUMNS = ["Product", "Category", "Price", "List price", "Units", "Revenue", "Margin", "Extra margin"];
-const [NAME, CATEGORY, PRICE, LIST_PRICE, UNITS, REVENUE, MARGIN, EXTRA, VARIANTS] = Array(9).keys();
+const [NAME, CATEGORY, PRICE, LIST_PRICE, UNITS, REVENUE, MARGIN, EXTRA, VARIANTS, BADGE] = Array(10).keys();
 const [BLUE, ORANGE, GREEN, GREY] = ["#0072b2", "#d55e00", "#009e73", "#6b7480"];
 const PAGE = 50, MINUTE = 60_000, DAY = 1440 * MINUTE;
 
@@ -151,7 +151,7 @@ function showProducts(slot) {
   const search = element("input", { type: "search", placeholder: "Search products and categories", "aria-label": "Search" });
   const count = element("span", { class: "note", role: "status" }), more = element("button", {}, "Show more");
   const body = element("tbody"), byText = new Intl.Collator("en", { numeric: true }).compare;
-  const texts = shop.products.map((row) => `${row[NAME]} ${row[CATEGORY] ?? ""} ${row[VARIANTS]}`.toLowerCase());
+  const texts = shop.products.map((row) => `${row[NAME]} ${row[CATEGORY] ?? ""} ${row[VARIANTS]} ${row[BADGE]}`.toLowerCase());
   const kind = (column) => (column <= CATEGORY ? "text " : "") + ([NAME, PRICE, MARGIN, EXTRA].includes(column) ? "" : "wide");
   const headings = COLUMNS.map((name, column) => {
     const heading = element("th", { class: kind(column) }, element("button", {}, name));
@@ -174,6 +174,7 @@ function showProducts(slot) {
       const value = shop.products[place][column], text = value === null ? "–" : FORMATS[column](value);
       return element("td", { class: kind(column) }, column === NAME ? element("button", {}, text) : text);
     });
+    cells[NAME].append(" ", element("small", {}, shop.products[place][BADGE]));
     const row = element("tr", {}, ...cells);
     row.onclick = () => openProduct(place);
     return row;

@@ -21,7 +21,9 @@ from pricer.policies.shelf import nearest
 from pricer.times import DAY, minute
 
 _HISTORY_DAYS = 90
+_MOST_LISTED = 500  # products, under a concern
 _MOST_CATEGORIES = 12  # that show before the rest are opened
+_BADGES = {"promotion": "promotion", "pinned": "pinned", "paused": "paused", "sold_out": "sold out"}
 
 
 def shop_page(results: Results) -> Iterator[str]:
@@ -30,7 +32,10 @@ def shop_page(results: Results) -> Iterator[str]:
     yield page.paragraph(wording.money(whole, currency.code))
     if found := concerns(results):
         yield page.heading("What needs a look")
-        yield page.bullets(concern.in_words() for concern in found)
+        yield page.bullets(
+            (each.in_words(), each.products[:_MOST_LISTED] if each.products[3:] else [])
+            for each in found
+        )
 
     yield page.heading("Revenue against the best fixed prices")
     yield page.slot("timeline")
@@ -62,6 +67,7 @@ def shop_page(results: Results) -> Iterator[str]:
                 (
                     *(each.product, each.category, each.price, each.list_price, each.units),
                     *(each.revenue, each.margin, each.extra_margin, " ".join(product.variants)),
+                    _BADGES.get(each.reason, ""),
                 )
                 for each, (product, _) in zip(results.lines, results.members, strict=True)
             ],
@@ -79,6 +85,9 @@ def _headline(whole: Total, currency: str, period: str) -> Iterator[str]:
     lift, extra = whole.gain.lift, whole.gain.extra_margin
     if not (lift and extra):
         yield page.decision("No product has a list price, so there is no extra margin to show.")
+        return
+    if not whole.units:
+        yield page.decision("Nothing has sold in this period, so there is no extra margin yet.")
         return
     if extra.low > 0:
         verdict = "The pricer is earning more than the list prices would."
@@ -115,7 +124,7 @@ def _details(results: Results, place: int) -> tuple[Any, ...]:
     price = None if line.price is None else product.currency.minor(line.price)
     words = why_this_price(product, state, price, line.reason, best, results.shop.now)
     since = now - _HISTORY_DAYS * DAY
-    lowest = (history.lowest(state, now) or product.fallback) / scale
+    lowest = history.lowest(product, state, now) / scale
     shelf, quotes = (
         [
             ((now - rows["ts"].clip(since)) // 60_000).tolist(),

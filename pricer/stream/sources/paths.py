@@ -1,5 +1,6 @@
 """Finds values in nested JSON."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypedDict
 
@@ -9,6 +10,7 @@ from pricer.catalog.sources import Paths
 from pricer.engine.receipts import Refused
 
 _SCALAR = str | int | float | bool | None
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _FRAME = 5  # bytes: a zero, then a schema's id
 
 
@@ -26,6 +28,8 @@ class Reader:
         except ValidationError:
             raise Refused("invalid", "the record is not a JSON object") from None
         except (DecodeError, UnicodeDecodeError) as error:
+            if _SURROGATE.search(value):  # JavaScript leaves half an emoji when it cuts a title
+                return self.read(_SURROGATE.sub(rb"\\ufffd", value))
             kind = {b"\0": "Avro or Protobuf, from a schema registry", b"Obj\1": "Avro"}
             looks = kind.get(value[:1]) or kind.get(value[:4])
             why = f"it looks like {looks}" if looks else error

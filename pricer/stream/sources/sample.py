@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from statistics import median
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -12,14 +13,14 @@ from msgspec import Struct
 from pricer.catalog import Catalog
 from pricer.catalog.sources import OF_A_LINE, Source
 from pricer.engine.receipts import Refused
-from pricer.events import Envelope
+from pricer.events import Arrival, Envelope, Order
 from pricer.settings import Settings
 from pricer.stream import kafka
 from pricer.stream.sources.paths import Reader, fields_of, find, written
 from pricer.stream.sources.translate import Translator, matches
 
 _RECORDS = 600  # of a topic
-_EXAMPLES = 3
+_EXAMPLES, _FAR = 3, 8
 
 
 class Found(Struct):
@@ -59,17 +60,28 @@ async def sample(settings: Settings, catalog: Catalog) -> list[Sample]:
 def examine(catalog: Catalog, source: Source, records: Sequence[Envelope]) -> Sample:
     translator = Translator(replace(catalog, sources=(source,)), source.topic)
     counts, problems, nodes, reader = Counter[str](), Counter[str](), [], Reader()
+    events: list[Arrival | Order] = []
     for record in records:
         with suppress(Refused):
             nodes += [reader.read(record.value)] if record.value else []
         try:
-            translator.events(record, counts)
+            events += translator.events(record, counts)
         except Refused as refused:
             problems[str(refused).removeprefix(f"{source}: ")] += 1
     ours = [node for node in nodes if matches(source, node)]
     found = Sample(str(source), len(records), len(ours), results=dict(counts))
     found.notes = [f"{count:,} cannot be read: {why}" for why, count in problems.most_common(3)]
     found.is_broken = bool(problems) and not (counts[source.kind] or counts["outside"])
+    ratios = [
+        catalog.currency.minor(price) / catalog.products[each.product].fallback
+        for each in events
+        if (price := each.shown_price if isinstance(each, Arrival) else each.price)
+    ]
+    if ratios and not 1 / _FAR < (usual := median(ratios)) < _FAR:
+        found.is_broken = True
+        found.notes.append(
+            f"Its prices are about {usual:.3g} times the catalog's. Is `cents` right?"
+        )
     if nodes and not ours:
         found.notes += [
             f"`where` matches none: {written(paths)} is {_examples(nodes, paths) or 'in no record'}"

@@ -17,6 +17,8 @@ from pricer.times import instant
 
 _LONGEST_ID, _MOST_UNITS = 200, 1_000_000
 
+Sum = tuple[float | None, int | None, float | None]  # a line's price, units and amount
+
 
 class _Lacking(Exception):
     def __init__(self, role: str, line: int | None = None) -> None:
@@ -106,19 +108,16 @@ class Translator:
         counts.update(results or ["skipped"])
         return [*orders.values()]
 
-    def _sums(
-        self, source: Source, node: Any, lines: Sequence[Any]
-    ) -> Iterator[tuple[float | None, int | None, float | None]]:
-        """Each line's price, units and amount, less its share of the order's discount."""
-        rows: list[tuple[float | None, int | None, float | None]] = []
+    def _sums(self, source: Source, node: Any, lines: Sequence[Any]) -> Iterator[Sum]:
+        """Each amount is less its share of the order's discount."""
+        rows: list[Sum] = []
         for number, line in enumerate(lines):
-            paid = self._amount(source, line, "paid", number)
-            price = self._amount(source, line, "price", number)
-            units = _units(source, line, number)
-            if paid is None and price is not None:
-                units = 1 if units is None else units
-                paid = price * units - (self._amount(source, line, "discount", number) or 0)
-            rows.append((price, units, paid and max(round(paid), 0)))
+            try:
+                rows.append(self._sum(source, line, number))
+            except (InputError, _Lacking):
+                if self.product_of(source, line):
+                    raise
+                rows.append((None, None, None))  # such as a store credit, or cloth by the metre
         whole = sum(paid or 0 for *_, paid in rows)
         discount, so_far = min(self._amount(source, node, "order_discount", None) or 0, whole), 0.0
         for price, units, paid in rows:
@@ -126,6 +125,14 @@ class Translator:
                 before, so_far = so_far, so_far + paid
                 paid -= round(discount * so_far / whole) - round(discount * before / whole)
             yield price and round(price) / self._scale, units, paid and paid / self._scale
+
+    def _sum(self, source: Source, line: Any, number: int) -> Sum:
+        paid, price = (self._amount(source, line, role, number) for role in ("paid", "price"))
+        units = _units(source, line, number)
+        if paid is None and price is not None:
+            units = 1 if units is None else units
+            paid = price * units - (self._amount(source, line, "discount", number) or 0)
+        return price, units, paid and max(round(paid), 0)
 
     def _amount(self, source: Source, node: Any, role: str, line: int | None) -> float | None:
         """In minor units."""
@@ -203,6 +210,9 @@ def _short(id: str) -> str:
 def _time(source: Source, node: Any, sent: int) -> int:
     if (found := _value(source, node, "time")) is None:
         return sent
+    found = (
+        int(found) if type(found) is str and found[:20].isdecimal() and len(found) < 20 else found
+    )
     in_seconds = type(found) in (int, float) and found < 1e11
     return instant(found * 1000 if in_seconds else found if type(found) is not str else found[:64])
 
