@@ -130,7 +130,7 @@ class Offers:
         )
         if standing and kind != "order":
             standing = self.standing_offer(buyer, ts)
-        if reason != "policy" and kind != "order":
+        if reason != "policy" and kind != "order" and price != self.state.shelf_price:
             self.note_quote(price, reason, ts)
         again = (standing and is_offer and standing.reason in _OFFERS) and (
             reason == "sticky"
@@ -149,9 +149,10 @@ class Offers:
         # An undeclared segment counts as none, so it cannot grow the state.
         segment = segment if segment in terms.segments else None
         queue = self.queue(segment)
-        quote = self.offer(key, price, probability, ts, window, queue, reason, not kind)
+        is_todays_view = kind != "order" and not days_ago
+        quote = self.offer(key, price, probability, ts, window, queue, reason, is_todays_view)
         quote.segment, quote.kind, quote.days_ago = segment, kind, days_ago
-        if kind == "view" and terms.list_price and reason != "pinned":
+        if kind == "view" and days_ago and terms.list_price and reason != "pinned":
             self.new_periods |= daily.correct(self.state, quote, (1, 0, 0, 0))
         if buyer is not None and kind != "order":
             self.make_standing(quote, buyer)

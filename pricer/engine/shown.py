@@ -20,7 +20,7 @@ def as_shown(
     price = price or ((spell := history.at(state, ts)) and spell.price) or product.fallback
     if offer and offer.shown and offer.price == price:
         return (price, offer.probability, "sticky"), 0
-    if stated and ts > state.changed_at:
+    if stated and ts > state.changed_at and (state.off_shelf or price != state.shelf_price):
         join.compare_with_shelf(price)
     reason, ts = _reason(rules, price, ts, now, is_order)
     return (price, None, reason), now // product.day - ts // product.day

@@ -31,7 +31,7 @@ from pricer.stream.partition import Context, Partition
 from pricer.stream.sources import positions
 from pricer.stream.sources.translate import Translator
 
-_MOST_AT_ONCE = 3000  # records, between quotes
+_MOST_AT_ONCE, _BETWEEN_QUOTES = 20_000, 1000  # records
 _SAVE_SECONDS, _IDLE_SAVE_SECONDS, _LOOK_SECONDS = 1, 60, 2
 
 _encode = json.Encoder().encode
@@ -117,7 +117,9 @@ class Sources:
         counts = {tp: Counter[str]() for tp in fetched.records}
         for tp, records in fetched.records.items():
             translate, own, refusals = self._translators[tp.topic].events, counts[tp], []
-            for record in records:
+            for number, record in enumerate(records):
+                if not number % _BETWEEN_QUOTES:
+                    await asyncio.sleep(0)
                 try:
                     events += translate(record, own)
                 except Refused as refused:

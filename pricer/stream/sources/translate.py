@@ -52,9 +52,10 @@ class Translator:
         for path in source.paths["product"]:
             if (found := find(line, (path,))) is not None:
                 name = found if type(found) is str else str(found)
-                for each in (name, name.strip()):
-                    if (each := catalog.items.get(each, each)) in catalog.products:
-                        return each
+                if (each := catalog.items.get(name, name)) in catalog.products:
+                    return each
+                if (each := catalog.items.get(name := name.strip(), name)) in catalog.products:
+                    return each
         return None
 
     def _views(self, source: Source, node: Any, sent: int, counts: Counter[str]) -> list[Any]:
@@ -194,6 +195,8 @@ def _check_products(source: Source, lines: Sequence[Any]) -> None:
 
 def _id(source: Source, node: Any, role: str) -> str:
     found = _value(source, node, role)
+    if type(found) is str and len(found) <= _LONGEST_ID:
+        return found
     if type(found) not in (str, int):
         raise InputError(f"its {role} is neither text nor a whole number")
     return _short(str(found))
