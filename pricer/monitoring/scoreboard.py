@@ -77,7 +77,8 @@ class Scoreboard:
         return len(self._named) == len(self.catalog.products)
 
     def top_earners(self, partition: int) -> dict[str, int]:
-        margins = ((row.totals.margin, name) for name, row in self.sheets[partition].rows.items())
+        rows = self.sheets[partition].rows.items()
+        margins = [(row.totals.margin, name) for name, row in rows if row.line is not _NOTHING]
         return {
             name: margin for margin, name in nlargest(MOST_NAMED_PRODUCTS, margins) if margin > 0
         }

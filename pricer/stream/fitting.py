@@ -43,7 +43,7 @@ class Fit(Struct):
     async def news(self) -> AsyncIterator[list[News]]:
         for some in self.packed:
             yield msgpack.decode(some, type=list[News])
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.002)  # a batch needs many turns of the loop, not just one
 
 
 class Fitter:
