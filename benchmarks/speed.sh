@@ -27,6 +27,7 @@ done
 for policy in auto thompson ucb ucb-hoeffding epsilon-greedy etc exp3 greedy fixed sliding-ucb discounted-thompson; do
   run backlog pricer --rounds 2 --round 20000 --set "policy='$policy'"
 done
+run overview
 run api
 run memory --quotes 2004000 --products 100000
 run memory --quotes 4320000 --buyers
