@@ -183,7 +183,7 @@ def test_workers_keep_the_last_good_catalog(live, policy, why):
     assert live.run("pause", "palm").stdout == "Done.\n"
 
     live.catalog.write_text("[products.palm]\nprices = [9]\n")
-    live.json("apply")
+    live.json("apply", "--yes")
     eventually(lambda: "catalog_refused" not in live.status())
     eventually(lambda: worker.log().count("edited catalog") == 2)
     assert sell(live, "replaced")["price"] == 9
